@@ -23,7 +23,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Send 1,000 messages, with faults, through the three functions, and check the result
-	@$(LOCAL) go run ./internal/demo
+	@$(LOCAL) go run ./proof/demo
 
 test: ## Run every test that needs only Go, with the race detector
 	$(LOCAL) go test $(RACE) ./...
@@ -32,10 +32,10 @@ test-ministack: $(MINISTACK) ## Run the DynamoDB tests on a stricter emulator (n
 	infra/with-ministack go test $(RACE) -count=1 -tags ministack ./dedup/dynamostore ./functions/...
 
 test-powertools: $(PEERS) ## Share a table with the real Powertools packages (needs Node.js and Python)
-	$(LOCAL) go test $(RACE) -count=1 -tags powertools ./internal/interop
+	$(LOCAL) go test $(RACE) -count=1 -tags powertools ./proof/interop
 
 test-adapters: ## Test on real PostgreSQL, Redis and RabbitMQ servers (needs them installed)
-	for module in $(ADAPTERS) infra/pairings; do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
+	for module in $(ADAPTERS) proof/pairings; do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
 
 STACK_SUITE := go test -count=1 -parallel 8 -tags stack -run ^TestStack -v ./infra
 
@@ -47,13 +47,13 @@ test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
-	go test ./internal/sim -count=1 -timeout 0 -run Simulation -seeds $(SEEDS)
+	go test ./proof/sim -count=1 -timeout 0 -run Simulation -seeds $(SEEDS)
 
 mutants: ## Remove each safety guard in turn, and check that a test fails
-	@$(LOCAL) go run ./internal/mutants
+	@$(LOCAL) go run ./proof/mutants
 
 drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short for 3,000)
-	@$(LOCAL) go run ./internal/drill $(DRILL)
+	@$(LOCAL) go run ./proof/drill $(DRILL)
 
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
@@ -66,19 +66,19 @@ lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
 	go vet -tags ministack,powertools,stack ./...
 	$(GOLANGCI_LINT) run
-	for module in $(ADAPTERS) infra/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
+	for module in $(ADAPTERS) proof/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
 	$(ACTIONLINT) .github/workflows/*.yml
 
 # apidiff exits with 0 whatever it finds, so its output is the verdict.
 api: $(APIDIFF) ## Check that the exported API still serves programs written for the last release
 	@for package in $(PUBLIC); do \
-		breaks=$$(cd $$package && $(CURDIR)/$(APIDIFF) -incompatible $(CURDIR)/infra/api/$${package##*/}.export .) || exit; \
+		breaks=$$(cd $$package && $(CURDIR)/$(APIDIFF) -incompatible $(CURDIR)/proof/api/$${package##*/}.export .) || exit; \
 		if [ -n "$$breaks" ]; then printf '%s breaks its users:\n%s\n' $$package "$$breaks"; exit 1; fi; \
 	done; echo "no breaks in $(words $(PUBLIC)) packages"
 
 record-api: api ## Record the exported API, for a release
 	@for package in $(PUBLIC); do \
-		(cd $$package && GOFLAGS="$$(go env GOFLAGS) -trimpath" $(CURDIR)/$(APIDIFF) -w $(CURDIR)/infra/api/$${package##*/}.export .) || exit; \
+		(cd $$package && GOFLAGS="$$(go env GOFLAGS) -trimpath" $(CURDIR)/$(APIDIFF) -w $(CURDIR)/proof/api/$${package##*/}.export .) || exit; \
 	done
 
 STACK ?= sqsonce

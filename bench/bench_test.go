@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
-	"github.com/sqsonce/sqsonce/internal/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 func TestCallsAreBilledByAWSsRules(t *testing.T) {

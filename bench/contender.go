@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsonce/sqsonce/internal/local/worker"
+	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
 )
 
 // A Row is one contender's figures on one workload.

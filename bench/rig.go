@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/sqsonce/sqsonce/internal/emulator"
-	"github.com/sqsonce/sqsonce/internal/local/worker"
-	"github.com/sqsonce/sqsonce/internal/provider"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
 const initialStock = 1_000_000_000

@@ -10,6 +10,12 @@ import (
 	"time"
 )
 
+// The defaults of [Config] that queues, tables and tools must agree with.
+const (
+	DefaultMaxAttempts = 5
+	DefaultRetention   = 30 * 24 * time.Hour
+)
+
 // Config describes a [Consumer]. Name and Key are required; the zero value of
 // every other setting gives its default.
 type Config struct {
@@ -94,11 +100,11 @@ type Config struct {
 // withDefaults checks the settings that stand alone, and fills in the rest.
 func (c Config) withDefaults() (Config, error) {
 	err := errors.Join(
-		orDefault("MaxAttempts", &c.MaxAttempts, 1, 5),
+		orDefault("MaxAttempts", &c.MaxAttempts, 1, DefaultMaxAttempts),
 		orDefault("Concurrency", &c.Concurrency, 1, 100),
 		orDefault("GroupSize", &c.GroupSize, 1, 50),
 		// The minimums catch a bare number given in place of a duration.
-		orDefault("Retention", &c.Retention, time.Second, 30*24*time.Hour),
+		orDefault("Retention", &c.Retention, time.Second, DefaultRetention),
 		orDefault("Margin", &c.Margin, time.Millisecond, 500*time.Millisecond),
 		orDefault("Lease", &c.Lease, time.Millisecond, 30*time.Second),
 		orDefault("ClockSkew", &c.ClockSkew, time.Millisecond, 2*time.Second),

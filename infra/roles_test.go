@@ -20,9 +20,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/sqsonce/sqsonce/internal/awstest"
-	"github.com/sqsonce/sqsonce/internal/local/worker"
-	"github.com/sqsonce/sqsonce/internal/provider"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
 // samples holds, for each function, bodies that reach every call its handler

@@ -15,8 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
-
-	"github.com/sqsonce/sqsonce/internal/doctor"
 )
 
 // command runs sqsonce on the stack, outside the checkout.
@@ -79,8 +77,14 @@ func (s *stack) sendsAndReportsStatus(t *testing.T) {
 	expect(t, "the ledger's queues", depths["ledger"], []depth{{s.outputs["LedgerQueueUrl"], 0}, {s.outputs["LedgerDeadLetterQueueUrl"], 1}})
 }
 
+// A doctorReport is the output of sqsonce doctor --json.
+type doctorReport struct {
+	Examined                   []struct{ Function, Queue string }
+	Findings, Unchecked, Notes []struct{ ID, Function, Resource, Problem, Fix string }
+}
+
 func (s *stack) doctorFindsNothing(t *testing.T) {
-	report := decode[doctor.Report](t, s.command(t, "doctor", "--json"))
+	report := decode[doctorReport](t, s.command(t, "doctor", "--json"))
 	expect(t, "mappings examined", len(report.Examined), len(readTemplate(t).all(t, "AWS::Serverless::Function")))
 	expect(t, "findings", slices.Concat(report.Findings, report.Unchecked, report.Notes), nil)
 }
@@ -103,7 +107,7 @@ func (s *stack) doctorFindsEachFault(t *testing.T) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
 		t.Errorf("doctor ended with %v, want exit status 1", err)
 	}
-	report := decode[doctor.Report](t, out)
+	report := decode[doctorReport](t, out)
 	var found []string
 	for _, f := range slices.Concat(report.Findings, report.Unchecked) {
 		found = append(found, f.ID)

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sqsonce/sqsonce/internal/provider"
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
 func TestStack(t *testing.T) {

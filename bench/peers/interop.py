@@ -1,4 +1,4 @@
-"""Runs one message through Powertools for each line of input, for internal/interop."""
+"""Runs one message through Powertools for each line of input, for proof/interop."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-// Runs one message through Powertools for each line of input, for internal/interop.
+// Runs one message through Powertools for each line of input, for proof/interop.
 import { createInterface } from 'node:readline';
 import { IdempotencyConfig, makeIdempotent } from '@aws-lambda-powertools/idempotency';
 import { DynamoDBPersistenceLayer } from '@aws-lambda-powertools/idempotency/dynamodb';

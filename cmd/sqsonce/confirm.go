@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 // confirm asks the question on standard error, unless yes is set. Any answer

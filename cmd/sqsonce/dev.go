@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/chaos"
-	"github.com/sqsonce/sqsonce/internal/local"
-	"github.com/sqsonce/sqsonce/internal/msgfile"
+	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 )
 
 type devOptions struct {

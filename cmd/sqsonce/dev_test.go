@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
-const bare = "../../internal/local/testdata/bare"
+const bare = "../../internal/dev/local/testdata/bare"
 
 // TestMain lets a test run this binary as the command itself.
 func TestMain(m *testing.M) {
@@ -60,7 +60,7 @@ func TestDevErrors(t *testing.T) {
 	}
 	for want, args := range map[string][]string{
 		"undefined: missing":                {broken},
-		"holds package msgfile":             {"../../internal/msgfile"},
+		"holds package msgfile":             {"../../internal/dev/msgfile"},
 		"--chaos-seed needs --chaos":        {bare, "--chaos-seed", "1"},
 		"is a file":                         {"main.go"},
 		`SOME_SETTING is not set \x1b[31m`:  {bare, "-e", "BROKEN=1"},

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/dlq"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
 	"github.com/sqsonce/sqsonce/internal/text"
 )
 

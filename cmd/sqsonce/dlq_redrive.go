@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/dlq"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
 )
 
 type redriveOptions struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/sqsonce/sqsonce/internal/awstest"
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 func TestPoisonRedrivenTwiceHasOneEffect(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/doctor"
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/doctor"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 func doctorCommand() *cobra.Command {

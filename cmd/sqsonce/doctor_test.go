@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqsonce/sqsonce/internal/doctor"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/doctor"
 )
 
 type patientDoc = map[string]any

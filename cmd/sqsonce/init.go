@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/local"
-	"github.com/sqsonce/sqsonce/internal/scaffold"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/scaffold"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 func initCommand() *cobra.Command {

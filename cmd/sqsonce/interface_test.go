@@ -12,7 +12,7 @@ import (
 
 // TestTheInterfaceIsAsRecorded holds commands, flags and the template to what was released.
 func TestTheInterfaceIsAsRecorded(t *testing.T) {
-	const file = "../../infra/api/interface.txt"
+	const file = "../../proof/api/interface.txt"
 	current := map[string]bool{}
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {

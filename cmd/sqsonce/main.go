@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 func main() {

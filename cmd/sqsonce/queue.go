@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/sqsonce/sqsonce/internal/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // locateQueue returns the URL of a queue given by URL, ARN or name.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/local"
-	"github.com/sqsonce/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 const recordKeyHelp = `Give the key, with one argument for each part of a composite and numbers in plain

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/dedup"
 )
 
 // A recordChange shows a record, asks, and changes it if it is still the same.
@@ -48,7 +49,7 @@ redrive its dead letter: after --done it is acknowledged as a duplicate, and aft
 	f := cmd.Flags()
 	f.BoolVar(&done, "done", false, "the effect happened")
 	f.BoolVar(&retry, "retry", false, "the effect did not happen")
-	f.DurationVar(&o.retention, "retention", 30*24*time.Hour, "keep the record at least this long from now")
+	f.DurationVar(&o.retention, "retention", dedup.DefaultRetention, "keep the record at least this long from now")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }

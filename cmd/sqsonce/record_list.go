@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/internal/text"
 )
 

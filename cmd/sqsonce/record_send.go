@@ -3,12 +3,12 @@ package main
 import (
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/records"
 )
 
 func recordSendCommand(t *target) *cobra.Command {
@@ -32,7 +32,7 @@ stored ids, so it is safe if some had arrived, or if this is run twice.
 			return o.run(cmd, args, records.MarkSent, "Send the outbox of %s?")
 		},
 	}
-	cmd.Flags().DurationVar(&o.retention, "retention", 30*24*time.Hour, "keep the record this long from now")
+	cmd.Flags().DurationVar(&o.retention, "retention", dedup.DefaultRetention, "keep the record this long from now")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }

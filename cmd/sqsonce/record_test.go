@@ -18,7 +18,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 func TestRecordGet(t *testing.T) {

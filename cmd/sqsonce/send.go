@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/msgfile"
+	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 	"github.com/sqsonce/sqsonce/internal/sqssend"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/sqsonce/sqsonce/internal/awstest"
-	"github.com/sqsonce/sqsonce/internal/local"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
 // A messageCLI runs send and dlq against an emulator that keeps FIFO attributes.

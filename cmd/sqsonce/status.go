@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 )
 
 // statusSample is the number of troubled records that status names.

@@ -72,7 +72,7 @@ func (r *Run) outliveLeases() { r.clock.Advance(2*invocationTime + r.cfg.ClockSk
 func (r *Run) drain() error {
 	var stuck dedup.Result
 	for round := 0; len(r.left) > 0; round++ {
-		if round > len(r.batch.Deliveries)*cmp.Or(r.cfg.MaxAttempts, 5)+1 {
+		if round > len(r.batch.Deliveries)*cmp.Or(r.cfg.MaxAttempts, dedup.DefaultMaxAttempts)+1 {
 			return fmt.Errorf("message %s is never acknowledged: it is %s (%v)", stuck.MessageID, stuck.Outcome, stuck.Err) //nolint:errorlint // it may be nil
 		}
 		r.outliveLeases()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
-	"github.com/sqsonce/sqsonce/internal/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 func TestConformance(t *testing.T) {

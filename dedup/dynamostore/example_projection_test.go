@@ -15,7 +15,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
-	"github.com/sqsonce/sqsonce/internal/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // OrderChanged carries the order's whole state, so the newest is all that counts.

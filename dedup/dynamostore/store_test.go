@@ -14,7 +14,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
-	"github.com/sqsonce/sqsonce/internal/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // Tables outlive releases: a change that breaks this test is a new record format.

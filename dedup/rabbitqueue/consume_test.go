@@ -18,7 +18,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/rabbitqueue"
-	"github.com/sqsonce/sqsonce/internal/servers"
+	"github.com/sqsonce/sqsonce/internal/dev/servers"
 )
 
 // TestBroker shares one broker, which takes seconds to start.

@@ -19,7 +19,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
 	"github.com/sqsonce/sqsonce/dedup/redisstore"
-	"github.com/sqsonce/sqsonce/internal/servers"
+	"github.com/sqsonce/sqsonce/internal/dev/servers"
 )
 
 type message = dedup.Message[struct{ ID int }]

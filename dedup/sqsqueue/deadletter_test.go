@@ -14,8 +14,8 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/awstest"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 func note(attributes map[string]types.MessageAttributeValue) deadletter.Note {

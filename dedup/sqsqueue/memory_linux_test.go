@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/awstest"
-	"github.com/sqsonce/sqsonce/internal/local/worker"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
 )
 
 var (

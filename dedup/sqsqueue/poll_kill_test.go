@@ -22,8 +22,8 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/awstest"
-	"github.com/sqsonce/sqsonce/internal/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // pollAsWorker counts messages in DynamoDB. OnResult runs after the effect and

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 const outURL = "http://127.0.0.1:1/000000000000/out"

@@ -13,7 +13,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
-	"github.com/sqsonce/sqsonce/internal/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 const processed, duplicate, permanent = "processed", "duplicate", "rejected: permanent"

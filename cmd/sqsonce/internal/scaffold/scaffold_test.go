@@ -1,0 +1,54 @@
+package scaffold
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestNames(t *testing.T) {
+	for text, want := range map[string]string{
+		"shipping": "shipping Shipping", "order_events": "order-events OrderEvents", "My Shop.v2": "my-shop-v2 MyShopV2",
+		"Café": "cafe Cafe", "Cafe\u0301": "cafe Cafe", `.a"{{b}}`: "a-b AB",
+		"注文": "", "2026": "", "/": "", strings.Repeat("a", 65): "",
+	} {
+		name, camel, err := names(text)
+		if got := strings.TrimSpace(name + " " + camel); got != want || (err != nil) != (want == "") {
+			t.Errorf("names(%q) = %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestAnExistingFileStopsEverything(t *testing.T) {
+	dir := t.TempDir()
+	mine := filepath.Join(dir, "template.yaml")
+	if err := os.WriteFile(mine, []byte("mine"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Create(t.Context(), dir, Options{Name: "shop"})
+	left, _ := os.ReadDir(dir)
+	text, _ := os.ReadFile(mine)
+	if err == nil || !strings.Contains(err.Error(), mine) || len(left) != 1 || string(text) != "mine" {
+		t.Errorf("error %v; left %v, holding %q", err, left, text)
+	}
+}
+
+func TestGivenClone(t *testing.T) {
+	dir, clone := filepath.Join(t.TempDir(), "shop"), filepath.Join(t.TempDir(), "my clone")
+	if _, err := Create(t.Context(), dir, Options{Clone: clone}); err == nil || !strings.Contains(err.Error(), "not a clone") {
+		t.Fatalf("with no clone there: %v", err)
+	}
+	root, _ := filepath.Abs("../../../..")
+	if err := os.Symlink(root, clone); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Create(t.Context(), dir, Options{Clone: clone}); err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "-C", dir, "list", "-m", "-f", "{{.Dir}}", module).CombinedOutput()
+	if err != nil || strings.TrimSpace(string(out)) != clone {
+		t.Errorf("the project uses %s (%v), want %s", out, err, clone)
+	}
+}

@@ -1,0 +1,131 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
+)
+
+// An Item is a DynamoDB item as plain JSON. Numbers are json.Number, so that none is rounded.
+type Item map[string]any
+
+// ID returns the item's partition key, or "" if it has none.
+func (it Item) ID() string {
+	id, _ := it["id"].(string)
+	return id
+}
+
+// ReadSeed reads items from a file, which may be laid out in any way that a message file may.
+func ReadSeed(name string) ([]Item, error) {
+	values, err := msgfile.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]Item, len(values))
+	origins := map[string]string{}
+	for i, v := range values {
+		dec := json.NewDecoder(strings.NewReader(v.Body))
+		dec.UseNumber()
+		if dec.Decode(&items[i]) != nil || items[i].ID() == "" {
+			return nil, fmt.Errorf(`%s: %s: want a plain JSON object with a string "id", such as {"id":"stock#widget","available":5}`, name, v.Origin)
+		}
+		id := items[i].ID()
+		if first, ok := origins[id]; ok {
+			return nil, fmt.Errorf("%s: %s: id %q is also on %s", name, v.Origin, id, first)
+		}
+		origins[id] = v.Origin
+	}
+	return items, nil
+}
+
+func (r *Runner) seed(ctx context.Context) error {
+	for _, item := range r.cfg.Seed {
+		if _, err := r.dynamo.PutItem(ctx, &dynamodb.PutItemInput{TableName: &r.DataTable, Item: mapValues(item, toAttribute)}); err != nil {
+			return fmt.Errorf("seed %q: %w", item.ID(), err)
+		}
+	}
+	return nil
+}
+
+// Items returns all of a table's items, ordered by id.
+func (r *Runner) Items(ctx context.Context, table string) ([]Item, error) {
+	var items []Item
+	pages := dynamodb.NewScanPaginator(r.dynamo, &dynamodb.ScanInput{TableName: &table, ConsistentRead: new(true)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read table %s: %w", table, err)
+		}
+		for _, item := range page.Items {
+			items = append(items, mapValues(item, fromAttribute))
+		}
+	}
+	slices.SortFunc(items, func(a, b Item) int { return cmp.Compare(a.ID(), b.ID()) })
+	return items, nil
+}
+
+func toAttribute(v any) types.AttributeValue {
+	switch v := v.(type) {
+	case nil:
+		return &types.AttributeValueMemberNULL{Value: true}
+	case string:
+		return &types.AttributeValueMemberS{Value: v}
+	case bool:
+		return &types.AttributeValueMemberBOOL{Value: v}
+	case []any:
+		return &types.AttributeValueMemberL{Value: mapSlice(v, toAttribute)}
+	case map[string]any:
+		return &types.AttributeValueMemberM{Value: mapValues(v, toAttribute)}
+	default: // json.Number, or a Go number
+		return &types.AttributeValueMemberN{Value: fmt.Sprint(v)}
+	}
+}
+
+func fromAttribute(v types.AttributeValue) any {
+	switch v := v.(type) {
+	case *types.AttributeValueMemberS:
+		return v.Value
+	case *types.AttributeValueMemberN:
+		return json.Number(v.Value)
+	case *types.AttributeValueMemberB:
+		return v.Value
+	case *types.AttributeValueMemberBOOL:
+		return v.Value
+	case *types.AttributeValueMemberSS:
+		return v.Value
+	case *types.AttributeValueMemberNS:
+		return mapSlice(v.Value, func(n string) json.Number { return json.Number(n) })
+	case *types.AttributeValueMemberBS:
+		return v.Value
+	case *types.AttributeValueMemberL:
+		return mapSlice(v.Value, fromAttribute)
+	case *types.AttributeValueMemberM:
+		return mapValues(v.Value, fromAttribute)
+	default:
+		return nil
+	}
+}
+
+func mapSlice[A, B any](in []A, f func(A) B) []B {
+	out := make([]B, len(in))
+	for i, v := range in {
+		out[i] = f(v)
+	}
+	return out
+}
+
+func mapValues[A, B any](in map[string]A, f func(A) B) map[string]B {
+	out := make(map[string]B, len(in))
+	for k, v := range in {
+		out[k] = f(v)
+	}
+	return out
+}

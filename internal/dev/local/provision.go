@@ -1,0 +1,139 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	ddbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+)
+
+// Resources are what a Runner created.
+type Resources struct {
+	QueueURL   string
+	QueueARN   string
+	DLQURL     string
+	DedupTable string
+	DataTable  string
+}
+
+var notInName = regexp.MustCompile(`[^\w-]`)
+
+// provision gives every run fresh names: it can then neither see the
+// records of an earlier run on the same endpoint, nor delete anything of the user's.
+func (r *Runner) provision(ctx context.Context) (err error) {
+	stem := fmt.Sprintf("%.40s-%s", notInName.ReplaceAllString(r.cfg.Name, "-"), strings.ToLower(rand.Text()[:8]))
+
+	if r.DLQURL, err = r.createQueue(ctx, stem+"-dlq", map[string]string{}); err != nil {
+		return err
+	}
+	dlqARN, err := r.queueARN(ctx, r.DLQURL)
+	if err != nil {
+		return err
+	}
+	if r.QueueURL, err = r.createQueue(ctx, stem, map[string]string{
+		"VisibilityTimeout": strconv.Itoa(int(r.cfg.Visibility.Seconds())),
+		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, dlqARN, r.cfg.MaxReceives),
+	}); err != nil {
+		return err
+	}
+	if r.QueueARN, err = r.queueARN(ctx, r.QueueURL); err != nil {
+		return err
+	}
+	if r.DedupTable, err = r.createTable(ctx, stem+"-dedup"); err != nil {
+		return err
+	}
+	if r.DataTable, err = r.createTable(ctx, stem+"-data"); err != nil {
+		return err
+	}
+	return r.seed(ctx)
+}
+
+func (r *Runner) createQueue(ctx context.Context, name string, attributes map[string]string) (url string, err error) {
+	if r.cfg.FIFO {
+		name += ".fifo"
+		attributes["FifoQueue"] = "true"
+	}
+	out, err := r.sqs.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})
+	if err != nil {
+		return "", err
+	}
+	if out.QueueUrl == nil {
+		return "", errors.New("CreateQueue returned no URL; is this an SQS emulator?")
+	}
+	return emulator.QueueURL(r.cfg.Endpoint, *out.QueueUrl), nil
+}
+
+func (r *Runner) queueAttributes(ctx context.Context, url string) (map[string]string, error) {
+	out, err := r.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+		QueueUrl: &url, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return out.Attributes, nil
+}
+
+func (r *Runner) queueARN(ctx context.Context, url string) (string, error) {
+	attributes, err := r.queueAttributes(ctx, url)
+	return attributes["QueueArn"], err
+}
+
+// depth counts a queue's messages, whether visible, in flight or delayed.
+func (r *Runner) depth(ctx context.Context, url string) (int, error) {
+	attributes, err := r.queueAttributes(ctx, url)
+	total := 0
+	for _, state := range []string{"", "NotVisible", "Delayed"} {
+		n, _ := strconv.Atoi(attributes["ApproximateNumberOfMessages"+state]) // absent means none
+		total += n
+	}
+	return total, err
+}
+
+// createTable returns the table's name if the table now exists, even with an error, so that it gets deleted.
+func (r *Runner) createTable(ctx context.Context, name string) (string, error) {
+	out, err := r.dynamo.CreateTable(ctx, &dynamodb.CreateTableInput{
+		TableName:            &name,
+		BillingMode:          ddbtypes.BillingModePayPerRequest,
+		KeySchema:            []ddbtypes.KeySchemaElement{{AttributeName: new("id"), KeyType: ddbtypes.KeyTypeHash}},
+		AttributeDefinitions: []ddbtypes.AttributeDefinition{{AttributeName: new("id"), AttributeType: ddbtypes.ScalarAttributeTypeS}},
+	})
+	if err != nil {
+		return "", err
+	}
+	if out.TableDescription != nil && out.TableDescription.TableStatus == ddbtypes.TableStatusActive {
+		return name, nil
+	}
+	return name, dynamodb.NewTableExistsWaiter(r.dynamo, func(o *dynamodb.TableExistsWaiterOptions) {
+		o.MinDelay, o.MaxDelay = 100*time.Millisecond, time.Second
+	}).Wait(ctx, &dynamodb.DescribeTableInput{TableName: &name}, time.Minute)
+}
+
+func (r *Runner) deprovision(ctx context.Context) error {
+	var errs []error
+	for _, url := range []string{r.QueueURL, r.DLQURL} {
+		if url != "" {
+			if _, err := r.sqs.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &url}); err != nil {
+				errs = append(errs, fmt.Errorf("delete queue %s: %w", url, err))
+			}
+		}
+	}
+	for _, name := range []string{r.DedupTable, r.DataTable} {
+		if name != "" {
+			if _, err := r.dynamo.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &name}); err != nil {
+				errs = append(errs, fmt.Errorf("delete table %s: %w", name, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,113 @@
+// Command demo sends about a thousand messages through the three reference functions, with resends, conflicts,
+// poison, declined cards, a provider outage and a killed worker. It then checks the tables, the provider and the
+// dead-letter queues against what the messages should have done. Run it from the repository's root.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
+	"github.com/sqsonce/sqsonce/proof/internal/scenario"
+)
+
+func main() {
+	verbose := flag.Bool("v", false, "show the functions' output")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, *verbose)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, verbose bool) error {
+	load := scenario.Load{Messages: 333, Resends: 80, Items: 4, Run: 1}
+	bank := &provider.Provider{}
+	server := httptest.NewServer(bank)
+	defer server.Close()
+	inventory, payments := scenario.Saga(load, load, bank, server.URL)
+	ledger := scenario.Ledger(load)
+	inventory.Config.Workers, payments.Config.Workers, ledger.Config.Workers = 2, 3, 2
+	trouble(payments, bank)
+
+	sections, took, err := scenario.Run(ctx, []*scenario.Scenario{inventory, payments, ledger}, 2*time.Minute, verbose)
+	if err != nil {
+		return err
+	}
+	if err := scenario.Report(os.Stdout, sections...); err != nil {
+		return err
+	}
+	fmt.Printf("\nEvery effect happened once, and no message was lost (%.1f s).\n", took.Seconds())
+	return nil
+}
+
+// trouble gives the payments an outage and a killed worker, and checks that both happened.
+func trouble(s *scenario.Scenario, bank *provider.Provider) {
+	const (
+		outageAfter  = 100 // charges
+		outageLength = 40  // requests
+	)
+	fatal := loneOrder(s) // its worker dies after the charge, before it hears of it
+	var (
+		runner         atomic.Pointer[local.Runner]
+		charges, kills atomic.Int64
+	)
+	s.Started = runner.Store
+	bank.Observe = func(a provider.Attempt) {
+		if a.Result != provider.Charged {
+			return
+		}
+		if charges.Add(1) == outageAfter {
+			bank.Outage(outageLength)
+			s.Say("the provider is down for the next %d requests", outageLength)
+		}
+		if a.Order == fatal && runner.Load().Kill(func(body string) bool { return names(body, fatal) }) {
+			kills.Add(1)
+			s.Say("killed a worker mid-batch, just after %s was charged", fatal)
+		}
+	}
+	s.Checks = append(s.Checks, func(scenario.Result) []scenario.Row {
+		refused, repeated := 0, 0
+		for _, a := range bank.Attempts() {
+			if a.Result == provider.Unavailable {
+				refused++
+			} else if a.Result == provider.Replayed && a.Order == fatal {
+				repeated = 1
+			}
+		}
+		return []scenario.Row{
+			scenario.Equal("requests refused in the outage", outageLength, refused),
+			scenario.Equal("workers killed mid-batch", 1, kills.Load()),
+			scenario.Equal(fatal+" retried under the same key", 1, repeated),
+		}
+	})
+}
+
+// loneOrder returns an early order without a resend, which could be in another worker's batch and get the wrong worker killed.
+func loneOrder(s *scenario.Scenario) string {
+	for i := 35; ; i++ {
+		order, copies := fmt.Sprintf("p-%d", i), 0
+		for _, m := range s.First {
+			if names(m.Body, order) {
+				copies++
+			}
+		}
+		if copies <= 1 {
+			return order
+		}
+	}
+}
+
+func names(body, order string) bool { return strings.Contains(body, `"`+order+`"`) }

@@ -1,0 +1,96 @@
+// Command drill sends 20,000 messages through the three reference functions while it kills their workers and
+// breaks their connections. It then checks the tables, the provider and the dead-letter queues against what
+// the messages should have done, and that every kind of fault fired. Run it from the repository's root.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
+	"github.com/sqsonce/sqsonce/proof/internal/scenario"
+)
+
+type plan struct {
+	messages  int
+	killEvery int // batches
+	minKills  int // in the middle of a batch
+	seed      uint64
+	verbose   bool
+}
+
+const (
+	workers = 4 // of each function
+	// Short, since a killed worker's messages and leases are stuck for as long.
+	timeout   = 2 * time.Second
+	clockSkew = 2 * time.Second // the library's default, which it adds to a lease
+	// Kills and the repair of FIFO order use up receives, and SQS must not be what dead-letters a message.
+	maxReceives = 1000
+	patience    = 10 * time.Minute
+)
+
+func main() {
+	p := plan{messages: 20_000, killEvery: 12, minKills: 100}
+	short := flag.Bool("short", false, "send 3,000 messages, and want 15 kills")
+	flag.Uint64Var(&p.seed, "seed", 0, "seed of the faults (default: random)")
+	flag.BoolVar(&p.verbose, "v", false, "show the functions' output")
+	flag.Parse()
+	if *short {
+		p.messages, p.killEvery, p.minKills = 3000, 8, 15
+	}
+	if p.seed == 0 {
+		p.seed = 1 + rand.Uint64N(1e9)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := p.run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "drill: seed %d: %v\n", p.seed, err)
+		os.Exit(1)
+	}
+}
+
+// load is a function's share of the messages, of which 30% are resends.
+func (p plan) load(percent, items int) scenario.Load {
+	n := p.messages * percent / 100
+	return scenario.Load{Messages: n, Resends: n * 30 / 100, Items: items, Run: 4}
+}
+
+func (p plan) run(ctx context.Context) error {
+	fmt.Printf("Seed %d\n", p.seed)
+	// The library counts these against a payment's five attempts, so they are rarer than the other faults.
+	bank, bankWire := &provider.Provider{}, chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
+	server := httptest.NewServer(bankWire.Wrap(bank))
+	defer server.Close()
+
+	// Few SKUs, so that workers contend; many accounts, since a kill blocks its batch's groups.
+	inventory, payments := scenario.Saga(p.load(40, 10), p.load(20, 0), bank, server.URL)
+	scenarios := []*scenario.Scenario{inventory, payments, scenario.Ledger(p.load(40, 100))}
+	for i, s := range scenarios {
+		c := &s.Config
+		c.Workers, c.Timeout, c.Visibility, c.MaxReceives = workers, timeout, timeout, maxReceives
+		c.Chaos = chaos.New(chaos.Config{Seed: p.seed + 1 + uint64(i), KillEvery: p.killEvery})
+	}
+	payments.Config.Visibility += clockSkew
+
+	sections, took, err := scenario.Run(ctx, scenarios, patience, p.verbose)
+	if err != nil {
+		return err
+	}
+	if err := printCounts(os.Stdout, scenarios, bank.Attempts()); err != nil {
+		return err
+	}
+	if err := scenario.Report(os.Stdout, append(sections, faults(scenarios, bankWire.Counts(), p.minKills))...); err != nil {
+		return err
+	}
+	fmt.Printf("\nEvery effect happened once, and all %d messages are accounted for (%.1f s).\n", p.messages, took.Seconds())
+	return nil
+}

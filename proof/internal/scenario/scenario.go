@@ -1,0 +1,155 @@
+// Package scenario is what the demo and the drill share: messages for the reference functions,
+// the running of them, and checks of the result against what the messages should have done.
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
+)
+
+// A Scenario is one function's part in a run.
+type Scenario struct {
+	Config local.Config
+	// The Late messages are sent once the First are done, so that in a conflict it is certain which copy loses.
+	First, Late []msgfile.Message
+	SendsTo     map[string]*Scenario // by the setting that is to hold its queue's URL
+	Started     func(*local.Runner)  // optional
+	Checks      []func(Result) []Row
+
+	Result Result // set by Run
+
+	keys   []string // that must end completed
+	plants []plant
+	runner *local.Runner
+	said   time.Time // when progress was last printed
+}
+
+// A Result is the state in which a Scenario ended.
+type Result struct {
+	local.Summary
+	Records []local.Item // of the dedup table
+}
+
+// A Row is one thing that is checked.
+type Row struct {
+	What             string
+	Expected, Actual int64
+	AtLeast          bool // more than Expected is fine
+}
+
+// Equal returns the Row that wants actual to be expected.
+func Equal[N int | int64](what string, expected, actual N) Row {
+	return Row{What: what, Expected: int64(expected), Actual: int64(actual)}
+}
+
+// AtLeast returns the Row that wants actual to be least, or more.
+func AtLeast(what string, least, actual int) Row {
+	return Row{What: what, Expected: int64(least), Actual: int64(actual), AtLeast: true}
+}
+
+// A Section is a titled part of a report.
+type Section struct {
+	Title string
+	Rows  []Row
+}
+
+// Run builds the functions and plays the scenarios side by side on one emulator. It returns each one's
+// checks, and the time taken after the build, which patience bounds so that a stuck queue is an error.
+func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, verbose bool) ([]Section, time.Duration, error) {
+	outDir, err := os.MkdirTemp("", "sqsonce-")
+	if err != nil {
+		return nil, 0, err
+	}
+	defer os.RemoveAll(outDir)
+	fmt.Println("Building the functions")
+	if err := build(ctx, scenarios, outDir); err != nil {
+		return nil, 0, err
+	}
+
+	endpoint, stop := local.StartEmulator()
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	start := time.Now()
+	for _, s := range scenarios {
+		s.Config.Endpoint = endpoint
+		if verbose {
+			s.Config.Log = func(line string) { s.Say("%s", line) }
+		}
+	}
+	if err := play(ctx, scenarios); err != nil {
+		return nil, 0, err
+	}
+	sections := make([]Section, len(scenarios))
+	for i, s := range scenarios {
+		sections[i] = s.check()
+	}
+	return sections, time.Since(start), nil
+}
+
+func build(ctx context.Context, scenarios []*Scenario, outDir string) error {
+	// One after another: in parallel, a cold build would compile the shared packages three times.
+	for _, s := range scenarios {
+		binary, err := local.Build(ctx, filepath.Join("functions", s.Config.Name), filepath.Join(outDir, s.Config.Name))
+		if errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%w; run this from the repository's root", err)
+		} else if err != nil {
+			return err
+		}
+		s.Config.Command = []string{binary}
+	}
+	return nil
+}
+
+func (s *Scenario) check() Section {
+	var rows []Row
+	for _, check := range s.Checks {
+		rows = append(rows, check(s.Result)...)
+	}
+	return Section{s.Config.Name, slices.Concat(rows, []Row{
+		Equal("message ids acknowledged or dead-lettered", len(s.First)+len(s.Late), s.Result.Settled),
+		Equal("messages left in the queue", 0, s.Result.Left),
+	})}
+}
+
+// Say prints a line of progress.
+func (s *Scenario) Say(format string, args ...any) {
+	fmt.Printf("%-10s %s\n", s.Config.Name, fmt.Sprintf(format, args...))
+}
+
+// Report prints expected beside actual, and returns an error if they differ anywhere.
+func Report(w io.Writer, sections ...Section) error {
+	differences := 0
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, s := range sections {
+		fmt.Fprintf(table, "\n%-44s\t%9s\t%9s\n", s.Title, "expected", "actual")
+		for _, r := range s.Rows {
+			expected, verdict := fmt.Sprint(r.Expected), "ok"
+			if r.AtLeast {
+				expected = ">= " + expected
+			}
+			if r.Actual < r.Expected || r.Actual > r.Expected && !r.AtLeast {
+				verdict = "DIFFERS"
+				differences++
+			}
+			fmt.Fprintf(table, "  %s\t%9s\t%9d  %s\n", r.What, expected, r.Actual, verdict)
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if differences > 0 {
+		return fmt.Errorf("%d of the checks differ from what was expected", differences)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+)
+
+// A judge is a test run, and the line by which it condemns a mutant. Any other
+// failure, such as a build error or a hang, catches nothing.
+type judge struct {
+	pkg       string
+	args      []string
+	line      *regexp.Regexp // captures the verdict, and then its seed if it has one
+	unchanged string         // the test binary with no mutation
+}
+
+type verdict struct{ text, seed string }
+
+func simulation() *judge {
+	return &judge{pkg: "./proof/sim", args: []string{"-test.run=^TestSimulation$", "-seeds=10000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
+}
+
+func storeTests() *judge {
+	return &judge{pkg: "./dedup/dynamostore", args: []string{"-test.run=^TestConditions$"}, line: regexp.MustCompile(`--- FAIL: (\S+)()`)}
+}
+
+func (j *judge) build(binary string, flags ...string) error {
+	// Most of the time goes on linking, which is quicker with no debug information.
+	args := slices.Concat([]string{"test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary}, flags, []string{j.pkg})
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", j.pkg, err, out)
+	}
+	return nil
+}
+
+// test runs one seed or, given none, everything.
+func (j *judge) test(binary, seed string) ([]byte, error) {
+	cmd := exec.Command(binary, append([]string{"-test.timeout=2m"}, j.args...)...)
+	if cmd.Dir = j.pkg; seed != "" {
+		cmd.Args = append(cmd.Args, "-seed="+seed)
+	}
+	return cmd.CombinedOutput()
+}
+
+// condemn returns the verdict on a mutant, provided that the unchanged code passes the same test.
+func (j *judge) condemn(binary, seed string) (verdict, error) {
+	out, err := j.test(binary, seed)
+	if err == nil {
+		return verdict{}, errors.New("it survived")
+	}
+	match := j.line.FindStringSubmatch(string(out))
+	if match == nil {
+		return verdict{}, fmt.Errorf("the tests gave no verdict: %w\n%s", err, out)
+	}
+	v := verdict{match[1], match[2]}
+	if out, err := j.test(j.unchanged, v.seed); err != nil {
+		return verdict{}, fmt.Errorf("the unchanged code fails too: %w\n%s", err, out)
+	}
+	return v, nil
+}

@@ -1,0 +1,122 @@
+// Mutants shows that the tests can fail. It takes out each safety guard in turn,
+// through a build overlay that leaves the source alone, and fails unless each
+// removal is caught. Run it from the module's root. An argument chooses the
+// guards whose names contain it.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// seedsFile holds, by guard, the seed that last caught its mutant. It only saves time.
+const seedsFile = "proof/mutants/seeds.json"
+
+func main() {
+	update := flag.Bool("update", false, "save the seeds that caught the mutants, for the next run to try first")
+	flag.Parse()
+	if err := run(strings.Join(flag.Args(), " "), *update); err != nil {
+		fmt.Fprintln(os.Stderr, "mutants:", err)
+		os.Exit(1)
+	}
+}
+
+func run(filter string, update bool) error {
+	sim, store := simulation(), storeTests()
+	chosen := slices.DeleteFunc(mutants(sim, store), func(m mutant) bool { return !strings.Contains(m.guard, filter) })
+	if len(chosen) == 0 {
+		return fmt.Errorf("no guard's name contains %q", filter)
+	}
+	seeds := map[string]json.Number{}
+	saved, err := os.ReadFile(seedsFile)
+	if err == nil {
+		err = json.Unmarshal(saved, &seeds)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", seedsFile, err)
+	}
+	dir, err := os.MkdirTemp("", "mutants")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	for _, j := range []*judge{sim, store} {
+		j.unchanged = filepath.Join(dir, filepath.Base(j.pkg))
+		if err := j.build(j.unchanged); err != nil {
+			return err
+		}
+	}
+
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	verdicts, errs := make([]verdict, len(chosen)), make([]error, len(chosen))
+	for i, m := range chosen {
+		g.Go(func() error {
+			v, err := m.try(seeds[m.guard].String())
+			if verdicts[i] = v; err != nil {
+				v.text, errs[i] = "NOT CAUGHT", fmt.Errorf("%s: %w", m.guard, err)
+			}
+			fmt.Printf("%-34s %s\n", m.guard, v.text)
+			return errs[i]
+		})
+	}
+	if g.Wait() == nil {
+		fmt.Printf("all %d mutants were caught\n", len(chosen))
+	}
+
+	stale := 0
+	for i, v := range verdicts {
+		if guard := chosen[i].guard; v.seed != "" && v.seed != seeds[guard].String() {
+			seeds[guard] = json.Number(v.seed)
+			stale++
+		}
+	}
+	if update {
+		saved, err = json.MarshalIndent(seeds, "", "\t")
+		errs = append(errs, err, os.WriteFile(seedsFile, append(saved, '\n'), 0o600))
+	} else if stale > 0 {
+		fmt.Printf("%d needed a search; `go run ./proof/mutants -update` saves their seeds\n", stale)
+	}
+	return errors.Join(errs...)
+}
+
+// try returns what caught the mutant. seed, unless empty, is tried first.
+func (m mutant) try(seed string) (verdict, error) {
+	source, err := os.ReadFile(m.file)
+	if err != nil {
+		return verdict{}, err
+	}
+	if n := strings.Count(string(source), m.old); n != 1 {
+		return verdict{}, fmt.Errorf("%s has %q %d times, not once", m.file, m.old, n)
+	}
+	dir, err := os.MkdirTemp("", "mutant")
+	if err != nil {
+		return verdict{}, err
+	}
+	defer os.RemoveAll(dir)
+	mutated, overlay, binary := filepath.Join(dir, "mutated.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "test")
+	index, err := json.Marshal(map[string]map[string]string{"Replace": {m.file: mutated}})
+	err = errors.Join(err, os.WriteFile(overlay, index, 0o600),
+		os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600))
+	if err == nil {
+		err = m.judge.build(binary, "-overlay", overlay)
+	}
+	if err != nil {
+		return verdict{}, err
+	}
+	if seed != "" {
+		if v, err := m.judge.condemn(binary, seed); err == nil {
+			return v, nil
+		}
+	}
+	return m.judge.condemn(binary, "")
+}

@@ -1,0 +1,122 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+const defaultSeeds = 500
+
+var (
+	seeds = flag.Uint64("seeds", defaultSeeds, "run seeds up to `n`")
+	from  = flag.Uint64("from", 1, "start at this `seed`")
+	only  = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
+)
+
+// expected is all that the seeds must exercise between them.
+func expected() (names []string) {
+	for kind, list := range map[string][]string{
+		"mode": {"transactional", "grouped", "leased", "repeatable", "steps", "transactional with an outbox", "grouped with an outbox"},
+		"step": {"replayed", "no result", "busy", "conflict", "held"},
+		"setting": {"FIFO", "no FIFO", "deadline", "no deadline", "dead-letter URL", "no dead-letter URL",
+			"lanes", "no lanes", "hold", "no hold"},
+		"fault": {"crash", "freeze", "clock skew", "throttle", "lost request", "lost reply", "delayed request",
+			"repeated request", "slow reply", "transaction conflict", "late TTL deletion", "failed batch entry",
+			"no room for the note", "lost delete", "delivered while in flight", "twice in one batch", "handler error",
+			"slow handler", "handler ignores its context", "uncertain effect", "failed send entry", "silently lost entry",
+			"partition", "downstream outage", "result that is not JSON", "result that the table refuses"},
+		"event": {"group commit", "lease renewed", "lease taken over", "leased effect repeated in doubt",
+			"expired record replaced", "a duplicate's handler objects", "redrive", "moved by the redrive policy",
+			"FIFO drops a repeated send", "FIFO drops an outbox resend", "an outbox resend arrives",
+			"an outbox resend outlasts the FIFO window", "an unsendable message is emitted",
+			"an outbox is left unsent behind a dead letter", "a step outside a batch", "a result is stored late",
+			"group commit with an outbox"},
+		"outcome": {"processed", "processed, unrecorded", "duplicate", "ignored", "failed", "busy", "unavailable",
+			"interrupted", "unstarted", "rejected, unreadable", "rejected, no-key", "rejected, conflict",
+			"rejected, permanent", "rejected, exhausted", "rejected, held"},
+	} {
+		for _, name := range list {
+			names = append(names, kind+": "+name)
+		}
+	}
+	return names
+}
+
+func TestSimulation(t *testing.T) {
+	if *only != 0 {
+		if r := Run(t, *only); r.Broken != "" {
+			t.Fatal(failure(*only, r))
+		} else {
+			t.Log("\n" + strings.Join(r.Trace, "\n"))
+		}
+		return
+	}
+	var (
+		taken  atomic.Uint64
+		wg     sync.WaitGroup
+		mu     sync.Mutex
+		counts = map[string]int{}
+		first  uint64 // the lowest seed that failed
+		broken Report
+	)
+	taken.Store(max(*from, 1) - 1)
+	for range runtime.GOMAXPROCS(0) {
+		wg.Go(func() {
+			for seed := taken.Add(1); seed <= *seeds; seed = taken.Add(1) {
+				r := Run(t, seed)
+				mu.Lock()
+				for name, n := range r.Counts {
+					counts[name] += n
+				}
+				if r.Broken != "" && (first == 0 || seed < first) {
+					first, broken = seed, r
+					taken.Store(*seeds)
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	if first != 0 {
+		t.Fatal(failure(first, broken))
+	}
+
+	var table strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&table, "\n%10d  %s", counts[name], name)
+	}
+	t.Logf("every invariant held on seeds %d to %d:%s", *from, *seeds, &table)
+	for _, name := range expected() {
+		if counts[name] == 0 && *seeds+1 >= *from+defaultSeeds {
+			t.Errorf("no seed exercised %q", name)
+		}
+	}
+}
+
+func failure(seed uint64, r Report) string {
+	return fmt.Sprintf("\n%s\n\nseed %d broke %s\nreplay: go test ./proof/sim -run Simulation -seed %[2]d",
+		strings.Join(r.Trace, "\n"), seed, r.Broken)
+}
+
+func TestASeedReplays(t *testing.T) {
+	var previous []string
+	for seed := uint64(1); seed <= min(*seeds/4, 1000); seed++ {
+		a, b := Run(t, seed).Trace, Run(t, seed).Trace
+		for i := range min(len(a), len(b)) {
+			if a[i] != b[i] {
+				t.Fatalf("seed %d went two ways after:\n%s\n\nfirst:  %s\nsecond: %s", seed, strings.Join(a[:i], "\n"), a[i], b[i])
+			}
+		}
+		if len(a) != len(b) || slices.Equal(a, previous) {
+			t.Fatalf("seed %d has traces of %d and %d lines, or the trace of the seed before", seed, len(a), len(b))
+		}
+		previous = a
+	}
+}
