@@ -6,60 +6,86 @@ import (
 	"github.com/sqsonce/sqsonce/internal/text"
 )
 
-const maxErrorLength = 256
-
-// An attempt is one try at one key, with the latest that it knows of the record.
+// An attempt is one try at one key, with the latest that it knows of the key's
+// record. Only one goroutine uses it at a time.
 type attempt struct {
-	id, fingerprint, owner string
-	nativeID               string // a message's id from RecordID, which id is too unless Powertools shares it
-	redeliveries           int    // the most times that this message can have failed
+	recordID     string
+	fingerprint  string
+	owner        string // a random token, by which it recognises its own writes
+	redeliveries int    // the most times that this message can have failed before
 
-	found *Record   // nil if absent, or not yet looked for
-	seen  time.Time // taken before the call that brought found
+	found  *Record   // nil if there is no record, or none has been seen yet
+	seenAt time.Time // a moment just before the call that brought found
 }
 
-func (a *attempt) verdict() verdict { return classify(a.found, a.owner, a.fingerprint, a.seen) }
+func (a *attempt) verdict() verdict { return classify(a.found, a.owner, a.fingerprint, a.seenAt) }
 
-// fresh reports whether nothing known stands in the attempt's way.
-func (a *attempt) fresh() bool {
+// mayRun reports whether no known record blocks the attempt.
+func (a *attempt) mayRun() bool {
 	v := a.verdict()
 	return v == free || v == takeover
 }
 
-// wrote reports whether the record is this attempt's own, with that status.
-func (a *attempt) wrote(status Status) bool {
-	return a.found != nil && a.found.Owner == a.owner && a.found.Status == status
-}
+// ownsRecord reports whether this attempt wrote the record.
+func (a *attempt) ownsRecord() bool { return a.found != nil && a.found.Owner == a.owner }
 
-// prev is the record that the attempt's next write replaces.
-func (a *attempt) prev() *Record {
+// wrote reports whether this attempt wrote the record, with that status.
+func (a *attempt) wrote(status Status) bool { return a.ownsRecord() && a.found.Status == status }
+
+// previous returns the record that the attempt's next write replaces, or nil if
+// the key is free.
+func (a *attempt) previous() *Record {
 	if a.verdict() == free {
 		return nil
 	}
 	return a.found
 }
 
-// next starts the attempt's next record, with the history that it inherits.
-func (a *attempt) next(status Status) Record {
-	r := Record{ID: a.id, Status: status, Owner: a.owner, Fingerprint: a.fingerprint}
-	if p := a.prev(); p != nil {
-		r.Doubt = p.Doubt || p.Status == StatusInProgress && p.Owner != a.owner
-		r.Failures, r.Error = p.Failures, p.Error
-		if differ(p.Fingerprint, a.fingerprint) {
-			// A corrected payload starts afresh, but two that fail in turn must not
-			// wipe each other's count for ever.
-			r.Failures, r.Error = min(p.Failures, a.redeliveries), ""
-		}
+// failures returns the number of failures that the attempt inherits.
+//
+// Failures are counted by key. If the payload has changed, the count is capped at
+// the new message's redeliveries. So a corrected message starts again, but two
+// that fail in turn cannot wipe each other's count for ever.
+func (a *attempt) failures() int {
+	previous := a.previous()
+	switch {
+	case previous == nil:
+		return 0
+	case differ(previous.Fingerprint, a.fingerprint):
+		return min(previous.Failures, a.redeliveries)
 	}
-	return r
+	return previous.Failures
 }
 
-// released is the record that an attempt leaves when it ends with result r.
-func (a *attempt) released(r Result) Record {
-	next := a.next(StatusReleased)
-	next.Failures = max(next.Failures, r.Failures)
-	if r.Err != nil {
-		next.Error = text.Clip(r.Err.Error(), maxErrorLength)
+// inDoubt reports whether an earlier attempt may have had its effect.
+func (a *attempt) inDoubt() bool {
+	previous := a.previous()
+	if previous == nil {
+		return false
+	}
+	abandoned := previous.Status == StatusInProgress && previous.Owner != a.owner
+	return previous.Doubt || abandoned
+}
+
+// nextRecord returns the attempt's next record, with the history that it inherits.
+func (a *attempt) nextRecord(status Status) Record {
+	next := Record{
+		ID: a.recordID, Status: status, Owner: a.owner, Fingerprint: a.fingerprint,
+		Doubt: a.inDoubt(), Failures: a.failures(),
+	}
+	if previous := a.previous(); previous != nil && !differ(previous.Fingerprint, a.fingerprint) {
+		next.Error = previous.Error
+	}
+	return next
+}
+
+// releasedRecord returns the record that the attempt leaves when it ends without
+// success, with that result.
+func (a *attempt) releasedRecord(result Result) Record {
+	next := a.nextRecord(StatusReleased)
+	next.Failures = max(next.Failures, result.Failures)
+	if result.Err != nil {
+		next.Error = text.Clip(result.Err.Error(), maxErrorLength)
 	}
 	return next
 }

@@ -1,149 +1,123 @@
 package dedup
 
+// This file is the place to start reading the engine.
+//
+// # The path of a message
+//
+// Process makes a job of each delivery. The job's route reads its key and its
+// body (reader.go). Records that are likely to exist are read in one call
+// (prefetch.go). The jobs are sorted into lanes (plan.go), and each lane takes its
+// jobs one at a time (lane.go). If no known record blocks a job, the lane gives it
+// to its route's mode: leased.go, transactional.go or repeatable.go. A mode
+// changes records only through the records type (records.go, lease.go). record.go
+// shows how a record's status can change.
+//
+// # Goroutines
+//
+//   - The caller of Process only waits, and then collects the results. It runs
+//     none of the user's code before that, so it can always answer on time.
+//   - One background goroutine reads and plans the batch. It owns every job until
+//     it starts the lanes.
+//   - Each lane runs on one goroutine, and owns its jobs from then on.
+//
+// A job is touched from outside its lane in four cases, each of them safe:
+//
+//   - The caller of Process reads its result at any moment, under the job's mutex.
+//   - A goroutine that renews its lease changes its attempt. The lane is inside
+//     the handler for that time, and waits for the renewal to stop afterwards.
+//   - Goroutines that complete a group's records change one attempt each, while
+//     the lane waits for them.
+//   - A lane that holds a copy of the job reads its payload and fingerprint, which
+//     never change after reading.
+//
+// # Contexts
+//
+//   - The work context is for handlers and the store calls that lead up to them.
+//     It ends with the caller's context, or shortly before its deadline.
+//   - The wrap-up context is for what follows a decision: sending a dead letter,
+//     and noting that an outbox was sent. It ends when Process returns.
+//   - Writes that end a lease have time limits of their own, and may outlive
+//     Process, because what they record has already happened.
+
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"sync"
-	"sync/atomic"
 	"time"
 )
 
-var errCutOff = errors.New("still running when the batch had to be answered")
+// A batchRun is one call of [Consumer.Process]. Its fields do not change once
+// the background goroutine has started.
+type batchRun struct {
+	consumer       *Consumer
+	jobs           []*job
+	ordered        bool
+	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
-// A batch is one call of Process.
-type batch struct {
-	*Consumer
-	Batch
-
-	cutoff time.Time       // nothing starts after it; zero if there is no deadline
-	work   context.Context // for handlers, and the calls that lead up to them
-	settle context.Context // for dead letters; ends when the batch is answered
-
-	mu    sync.Mutex // guards each item's result, which run may read at any moment
-	items []item
+	timetable timetable
+	workCtx   context.Context
+	wrapUpCtx context.Context
 }
 
-// An item is one delivery on its way through a batch. Only its lane touches it.
-type item struct {
-	*Delivery
-	attempt
-	index    int
-	body     any     // decoded, and not yet given to a handler
-	lane     string  // its value of Config.Lane
-	unfit    *Result // set if reading it was enough to decide it
-	uncached bool    // it has a key, of which the cache knew nothing
-	doubt    bool
-	result   Result
-
-	copies  *copies // set if its key occurs again in the batch
-	earlier *item   // the first item of its lane with the same key, if not itself
-}
-
-func newBatch(c *Consumer, in Batch) *batch {
-	b := &batch{Consumer: c, Batch: in, items: make([]item, len(in.Deliveries))}
-	for i := range b.items {
-		b.items[i].Delivery, b.items[i].index = &in.Deliveries[i], i
+func newBatchRun(c *Consumer, b Batch) *batchRun {
+	jobs := make([]*job, len(b.Deliveries))
+	for i, d := range b.Deliveries {
+		jobs[i] = newJob(i, d, c.route)
 	}
-	return b
+	return &batchRun{consumer: c, jobs: jobs, ordered: b.Ordered, sendDeadLetter: b.DeadLetter}
 }
 
 // run does the work in the background, so that it can answer on time whatever
 // the user's code does.
-func (b *batch) run(ctx context.Context) []Result {
-	var stopWork, stopSettling context.CancelFunc
-	b.settle, stopSettling = context.WithCancel(context.WithoutCancel(ctx))
-	defer stopSettling()
-	if deadline, ok := ctx.Deadline(); ok {
-		b.cutoff = deadline.Add(-b.cfg.Margin)
-		b.work, stopWork = context.WithDeadline(context.WithValue(ctx, deadlineKey{}, deadline), b.cutoff.Add(b.cfg.Margin*2/5))
-	} else {
-		b.work, stopWork = context.WithCancel(ctx)
-	}
+func (b *batchRun) run(ctx context.Context) []Result {
+	var stopWork, stopWrapUp context.CancelFunc
+	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
+	b.workCtx, stopWork = b.timetable.workContext(ctx)
 	defer stopWork()
-	if !b.open() {
+	b.wrapUpCtx, stopWrapUp = context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWrapUp()
+	if !b.canStartWork() {
 		return b.results()
 	}
 
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		b.read()
-		b.prefetch()
-		lanes := b.plan()
-		each(lanes, b.cfg.Concurrency, (*lane).run)
-		b.noteResends(lanes)
+		b.work()
 	}()
 	select {
 	case <-done:
-	case <-b.work.Done():
+	case <-b.workCtx.Done():
 		select {
 		case <-done:
-		case <-time.After(b.cfg.Margin * 3 / 10):
+		case <-time.After(b.timetable.grace):
 		}
 	}
 	return b.results()
 }
 
-// open reports whether work may still start.
-func (b *batch) open() bool {
-	return b.work.Err() == nil && (b.cutoff.IsZero() || time.Now().Before(b.cutoff))
+func (b *batchRun) work() {
+	b.read()
+	b.prefetch()
+	lanes := b.planLanes()
+	inParallel(lanes, b.consumer.cfg.Concurrency, (*lane).run)
+	noteResends(lanes)
 }
 
 // read parses every message, and looks for its record in the cache.
-func (b *batch) read() {
-	var m reading
-	for i := range b.items {
-		it := &b.items[i]
-		b.reader.read(&m, it)
-		b.publish(it, Result{}) // names the record, even if no lane reaches it
-		if it.unfit == nil && b.store != nil {
-			it.owner, it.seen, it.redeliveries = rand.Text(), b.cfg.Now(), max(it.Receives-1, 0)
-			it.found = b.cache.get(it.id, it.seen)
-			it.uncached = it.found == nil
-		}
+func (b *batchRun) read() {
+	var scratch reading
+	for _, j := range b.jobs {
+		j.read(&scratch)
 	}
 }
 
-// each calls f on every element, on up to limit goroutines, and waits for them.
-//
-// The caller is the first, and each starts the next when it takes its first
-// element. Calls that block soon have a goroutine each, and quick ones need few.
-func each[E any](all []E, limit int, f func(E)) {
-	var (
-		wg    sync.WaitGroup
-		taken atomic.Int64
-		work  func(spare int)
-	)
-	work = func(spare int) {
-		for i := int(taken.Add(1)); i <= len(all); i = int(taken.Add(1)) {
-			if more := spare; more > 0 && i < len(all) {
-				spare = 0
-				wg.Go(func() { work(more - 1) })
-			}
-			f(all[i-1])
-		}
-	}
-	defer wg.Wait()
-	work(limit - 1)
+func (b *batchRun) canStartWork() bool {
+	return b.workCtx.Err() == nil && b.timetable.canStart()
 }
 
-// publish sets the result that the item has if the batch is answered now.
-func (b *batch) publish(it *item, r Result) {
-	r.MessageID, r.RecordID = it.ID, it.id
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	it.result = r
-}
-
-func (b *batch) results() []Result {
-	results := make([]Result, len(b.items))
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for i := range b.items {
-		if results[i] = b.items[i].result; results[i].Outcome == "" {
-			results[i].MessageID, results[i].Outcome = b.Deliveries[i].ID, Unstarted
-		}
+func (b *batchRun) results() []Result {
+	results := make([]Result, len(b.jobs))
+	for i, j := range b.jobs {
+		results[i] = j.currentResult()
 	}
 	return results
 }

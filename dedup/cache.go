@@ -6,7 +6,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// cacheLife bounds how long a worker overlooks an operator's change to a record.
+// cacheLife bounds how long a worker can miss an operator's change to a record.
 const cacheLife = 5 * time.Minute
 
 // A cache holds records that the store confirmed as completed. Only these can

@@ -31,22 +31,28 @@ type Config struct {
 	// to be a duplicate rather than a conflict. The default is all of it.
 	Fingerprint Fingerprint
 
-	// Lane makes messages of an unordered batch that share this key run one after
-	// another, or together under [Grouped], so that a hot item does not contend
-	// with itself. A message that lacks it runs alone. Ordered batches ignore it.
+	// Lane names what messages compete for, such as an account. Messages of one
+	// batch with the same value run one after another, or in one transaction under
+	// [Grouped]. A message that lacks the value runs alone. Ordered batches ignore
+	// Lane, because each of their groups is a lane already.
 	Lane Key
 
 	// Decode fills v, a pointer to the handler's body type. The default is
-	// json.Unmarshal; see also [Text]. With a decoder of your own, a payload need
-	// not be JSON, and is hashed byte for byte, unless a setting names a field.
+	// json.Unmarshal; see also [Text].
+	//
+	// With a decoder of your own, a payload need not be JSON, and its fingerprint is
+	// a hash of its bytes. But if the key, the lane or the fingerprint names a field,
+	// the payload must still be JSON, and is hashed as JSON.
 	Decode func(payload []byte, v any) error
 
 	// Outbox sends what a transactional handler gives to [Message.Emit].
 	Outbox Sender
 
 	// MaxAttempts is the number of handler failures after which a message is
-	// dead-lettered. Messages with one key and different payloads share a count,
-	// of which each inherits no more than its redeliveries. The default is 5.
+	// dead-lettered. The default is 5.
+	//
+	// Failures are counted by key. If the payload changes, the count is capped at
+	// the new message's redeliveries, so a corrected message starts again.
 	MaxAttempts int
 
 	// HoldOnDoubt, in leased mode, dead-letters a message for review when an
@@ -67,9 +73,9 @@ type Config struct {
 	// default is 50.
 	GroupSize int
 
-	// Margin is the time kept back before the context's deadline. No work starts
-	// within it; handlers are cancelled two fifths of the way through it, and the
-	// results are returned by seven tenths. The default is 500 ms.
+	// Margin is the time kept back before the context's deadline. With the default,
+	// no work starts in the last 500 ms, handlers are cancelled with 300 ms left,
+	// and Process returns with 150 ms left. Another margin scales all three.
 	Margin time.Duration
 
 	// Lease is the length of a lease when the context has no deadline. It is
@@ -103,11 +109,8 @@ func (c Config) withDefaults() (Config, error) {
 		orDefault("MaxAttempts", &c.MaxAttempts, 1, DefaultMaxAttempts),
 		orDefault("Concurrency", &c.Concurrency, 1, 100),
 		orDefault("GroupSize", &c.GroupSize, 1, 50),
-		// The minimums catch a bare number given in place of a duration.
-		orDefault("Retention", &c.Retention, time.Second, DefaultRetention),
 		orDefault("Margin", &c.Margin, time.Millisecond, 500*time.Millisecond),
-		orDefault("Lease", &c.Lease, time.Millisecond, 30*time.Second),
-		orDefault("ClockSkew", &c.ClockSkew, time.Millisecond, 2*time.Second),
+		defaultRecordTimes(&c.Retention, &c.Lease, &c.ClockSkew),
 	)
 	if !validName(c.Name) {
 		err = errors.Join(fmt.Errorf("Config.Name is %q; it must be %s", c.Name, nameRule), err)
@@ -120,8 +123,20 @@ func (c Config) withDefaults() (Config, error) {
 	return c, err
 }
 
+// defaultRecordTimes does the same for the settings that consumers and steps share.
+func defaultRecordTimes(retention, lease, clockSkew *time.Duration) error {
+	return errors.Join(
+		orDefault("Retention", retention, time.Second, DefaultRetention),
+		orDefault("Lease", lease, time.Millisecond, 30*time.Second),
+		orDefault("ClockSkew", clockSkew, time.Millisecond, 2*time.Second),
+	)
+}
+
+// orDefault gives an unset setting its default, and refuses one below least. For a
+// duration, that catches a bare number given by mistake.
 func orDefault[N int | time.Duration](setting string, v *N, least, fallback N) error {
-	if *v = cmp.Or(*v, fallback); *v < least {
+	*v = cmp.Or(*v, fallback)
+	if *v < least {
 		return fmt.Errorf("Config.%s is %v; it must be at least %v, or 0 for the default", setting, *v, least) //nolint:staticcheck // it starts with an identifier
 	}
 	return nil

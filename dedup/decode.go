@@ -42,14 +42,14 @@ func Text(payload []byte, v any) error {
 }
 
 // decodeJSON is json.Unmarshal, with errors that quote nothing from the body.
-// As 10.0 is 10 to keys and fingerprints, it is to integer fields too.
+// Keys and fingerprints take 10.0 for 10, so an integer field accepts it too.
 func decodeJSON(payload []byte, v any) error {
 	err := json.Unmarshal(payload, v)
-	if has[*json.UnmarshalTypeError](err) {
+	if wraps[*json.UnmarshalTypeError](err) {
 		reflect.ValueOf(v).Elem().SetZero()
 		err = json.Unmarshal(canon.PlainIntegers(payload), v)
 	}
-	if err == nil || ignored(err) {
+	if err == nil || isIgnore(err) {
 		return err
 	}
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)

@@ -1,17 +1,65 @@
 // Package dedup processes batches of queue messages without doing anything
 // twice or losing one. A message is acknowledged only when its effect is known
 // to have happened, or it is known to be dead-lettered, or the handler asked
-// to ignore it. Any doubt means retry.
+// to ignore it. In every other case it is retried.
 //
-// A [Consumer] is a [Config], which says what makes two messages the same, and
-// a [Mode], which holds the handler:
+// # A consumer
 //
-//   - [Transactional] or [Grouped], when the effect is a write to the database
-//     that holds the idempotency record. It happens exactly once.
-//   - [Leased], when the effect is elsewhere. Attempts do not overlap, and none
-//     follows a recorded success.
-//   - [Repeatable], when the effect is idempotent by nature.
+// A [Consumer] is made of a [Config], which says what makes two messages the
+// same, and a [Mode], which holds the handler. This one charges each order once:
 //
-// This package knows no broker and no database. Package sqsqueue feeds a
-// Consumer from SQS, and package dynamostore keeps its records in DynamoDB.
+//	func charge(ctx context.Context, m dedup.Message[Order]) error {
+//		return provider.Charge(ctx, m.Body.Cents, m.IdempotencyKey())
+//	}
+//
+//	consumer, err := dedup.New(
+//		dedup.Config{Name: "payments", Key: dedup.Field("order_id")},
+//		dedup.Leased(dynamostore.New(aws, "records"), charge),
+//	)
+//	if err != nil {
+//		log.Fatal(err)
+//	}
+//	sqsqueue.Start(consumer, sqsqueue.Config{AWS: aws})
+//
+// For each key, the consumer keeps a [Record] in a [Store]. A message whose
+// record says that the effect has happened is acknowledged as a duplicate.
+//
+// This package calls no broker and no database itself. Package sqsqueue feeds a
+// Consumer from SQS, package dynamostore keeps its records in DynamoDB, and
+// package deduptest helps to test a handler.
+//
+// # Choosing a mode
+//
+//   - Use [Transactional] or [Grouped] when the effect is a write to the database
+//     that holds the records. The effect happens exactly once. To tell another
+//     service of it, call [Message.Emit].
+//   - Use [Leased] when the effect is elsewhere, such as an HTTP call. Attempts do
+//     not overlap, and none follows a recorded success. If the handler makes
+//     several calls, guard each with [Do].
+//   - Use [Repeatable] when doing the work twice is harmless. It keeps no records.
+//
+// # What a handler returns
+//
+// Nil means that the effect happened. An error is retried, and the message is
+// dead-lettered after [Config.MaxAttempts] failures. An error wrapped in
+// [Permanent] dead-letters it at once, and [ErrIgnore] acknowledges it with no
+// effect. Each message gets a [Result] that says what became of it.
+//
+// # Terms
+//
+// A lane is a sequence of messages that are processed one after another, such as
+// the messages of one FIFO group. The lanes of a batch run in parallel. See
+// [Config.Lane].
+//
+// A lease is the time for which one attempt has a key to itself. A leased handler
+// runs only while its attempt holds the lease. If the worker dies, another may
+// take the key once the lease has ended.
+//
+// Doubt means that an earlier attempt may have had its effect, although no
+// success was recorded: its worker died, or its call timed out. The next attempt
+// sees [Message.Doubt]. See also [Config.HoldOnDoubt].
+//
+// A fingerprint is a hash of the payload, kept in the record. A message with a
+// known key and another fingerprint is not a duplicate but a conflict, and is
+// dead-lettered. See [Fingerprint].
 package dedup

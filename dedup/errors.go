@@ -44,44 +44,47 @@ func (e permanentError) Unwrap() error { return e.error }
 func (e uncertainError) Unwrap() error { return e.error }
 func (e *panicError) Error() string    { return fmt.Sprintf("panic: %v", e.value) }
 
-func has[E error](err error) bool {
+// wraps reports whether err is, or wraps, an E.
+func wraps[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
 }
 
-// ignored reports whether err asks for an acknowledgement and nothing else. An
+// isIgnore reports whether err asks for an acknowledgement and nothing else. An
 // ErrIgnore joined to a real failure must not hide it.
-func ignored(err error) bool {
+func isIgnore(err error) bool {
 	switch e := err.(type) { //nolint:errorlint // errors.Is cannot ask about every branch
 	case interface{ Unwrap() []error }:
 		for _, branch := range e.Unwrap() {
-			if branch != ErrRefused && !ignored(branch) { //nolint:errorlint // as above
+			if branch != ErrRefused && !isIgnore(branch) { //nolint:errorlint // as above
 				return false
 			}
 		}
 		return errors.Is(err, ErrIgnore)
 	case interface{ Unwrap() error }:
-		return ignored(e.Unwrap())
+		return isIgnore(e.Unwrap())
 	}
 	return errors.Is(err, ErrIgnore)
 }
 
-// doubtful reports whether the effect may have happened in spite of err.
-func doubtful(err error) bool {
+// isUncertain reports whether the effect may have happened in spite of err.
+func isUncertain(err error) bool {
 	var timeout interface{ Timeout() bool }
-	return has[uncertainError](err) || has[*panicError](err) || errors.Is(err, context.Canceled) ||
+	return wraps[uncertainError](err) || wraps[*panicError](err) || errors.Is(err, context.Canceled) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
 }
 
-// protect runs the user's code, and turns a panic into an error.
-func protect(f func() error) (err error) {
+// catchPanic runs the user's code, and turns a panic into an error.
+func catchPanic(f func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = &panicError{v, debug.Stack()}
 		}
 	}()
-	if err = f(); err != nil {
-		_ = err.Error() // the user's code too: a nil pointer must panic here, not later
+	err = f()
+	if err != nil {
+		// Error is the user's code too. If err is a nil pointer, it must panic here and not later.
+		_ = err.Error()
 	}
 	return err
 }

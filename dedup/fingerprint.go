@@ -27,16 +27,19 @@ func FingerprintFields(paths ...string) Fingerprint { return Fingerprint{only: t
 // its payload.
 func NoFingerprint() Fingerprint { return Fingerprint{off: true} }
 
-// bind returns the function that fingerprints the message being read. It must
-// follow everything else that can ask r for fields.
+// whole reports whether all of the payload is hashed.
+func (f Fingerprint) whole() bool { return !f.only && !f.off }
+
+// bind returns the function that fingerprints the message being read. Call it
+// after everything else that can name a field, since that makes payloads JSON.
 func (f Fingerprint) bind(r *reader, key Key) (func(*reading) string, error) {
 	if f.off {
 		return func(*reading) string { return "" }, nil
 	}
 	if f.only {
-		// The key's fields are equal already, in a way that lets 42 match "42".
+		// The key's fields are left out: they are known to match, and 42 must match "42".
 		paths := slices.DeleteFunc(sortedSet(f.paths), func(p string) bool { return slices.Contains(key.paths, p) })
-		slots, err := r.want(paths, false)
+		slots, err := r.pickFields(paths...)
 		if len(paths) == 0 && len(f.paths) > 0 {
 			err = errors.New("it names only the key's fields; to compare nothing, use NoFingerprint")
 		}
@@ -51,7 +54,7 @@ func (f Fingerprint) bind(r *reader, key Key) (func(*reading) string, error) {
 		}, err
 	}
 	prefix := "bytes:"
-	if r.json {
+	if r.needsJSON {
 		prefix = scheme("json", sortedSet(key.paths))
 	}
 	return func(m *reading) string { return digest(prefix, m.canonical) }, nil
@@ -59,7 +62,8 @@ func (f Fingerprint) bind(r *reader, key Key) (func(*reading) string, error) {
 
 func sortedSet(paths []string) []string { return slices.Compact(slices.Sorted(slices.Values(paths))) }
 
-// scheme tags a way of hashing with the fields that it takes or leaves.
+// scheme returns the prefix for one way of hashing. It depends on the fields that
+// are taken or left out, so that hashes of different fields are never compared.
 func scheme(kind string, paths []string) string {
 	return kind + "-" + token(strings.Join(paths, "\n"))[:8] + ":"
 }

@@ -8,9 +8,6 @@ import (
 	"unicode/utf8"
 )
 
-// maxReadableID keeps a record within one 1 KB write unit.
-const maxReadableID = 256
-
 // RecordID returns the id of the record that the consumer of that name keeps
 // for a key: "payments#o-1", or "payments#acme#o-1" for a composite. Different
 // names or parts never share an id.
@@ -20,7 +17,7 @@ func RecordID(name string, parts ...string) string {
 		id = append(id, '#')
 		for part != "" {
 			r, size := utf8.DecodeRuneInString(part)
-			if r == '#' || r == '%' || unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF || r == utf8.RuneError && size == 1 {
+			if needsEscape(r, size) {
 				for _, b := range []byte(part[:size]) {
 					id = fmt.Appendf(id, "%%%02X", b)
 				}
@@ -35,6 +32,13 @@ func RecordID(name string, parts ...string) string {
 		return fmt.Sprintf("%s#%%sha256:%x", name, sha256.Sum256(id))
 	}
 	return string(id)
+}
+
+// needsEscape reports whether a character, of that many bytes, has a meaning in an
+// id or is one that a queue or a store may refuse.
+func needsEscape(r rune, size int) bool {
+	invalidUTF8 := r == utf8.RuneError && size == 1
+	return r == '#' || r == '%' || unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF || invalidUTF8
 }
 
 // token hashes s to 32 hexadecimal digits, which fit the idempotency key of

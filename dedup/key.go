@@ -43,49 +43,56 @@ type keyReader func(*reading) ([]string, error)
 // and "42" are one key.
 func Field(paths ...string) Key {
 	return Key{source: fromFields, paths: paths, bind: func(r *reader) (keyReader, error) {
-		slots, err := r.want(paths, false)
+		slots, err := r.pickFields(paths...)
 		return func(m *reading) ([]string, error) {
 			parts := make([]string, len(slots))
 			for i, slot := range slots {
-				var err error
-				if parts[i], err = m.part(slot, paths[i]); err != nil {
+				part, err := m.keyPart(slot, paths[i])
+				if err != nil {
 					return nil, err
 				}
+				parts[i] = part
 			}
 			return parts, nil
 		}, err
 	}}
 }
 
-// Optional adds a field to the key as a last part, for messages that have it.
-// The others keep the key that they had, so a new kind of message can join a
-// queue without making the old kind's records useless. A key takes one at most.
+// Optional adds a field as the last part of the key, for messages that have that
+// field. Messages without it keep the key that they had before. So a new sort of
+// message can join a queue, and the old sort's records still count. A key can
+// have only one optional field.
 func (k Key) Optional(path string) Key {
-	bind, again := k.bind, k.optional
+	bind := k.bind
+	alreadyOptional := k.optional
 	k.optional = true
 	k.bind = func(r *reader) (keyReader, error) {
-		if bind == nil || again {
+		if bind == nil || alreadyOptional {
 			return nil, errors.New("only a key that has no optional field can take one")
 		}
 		required, err := bind(r)
 		if err != nil {
 			return nil, err
 		}
-		slots, err := r.want([]string{path}, false)
+		slots, err := r.pickFields(path)
 		return func(m *reading) ([]string, error) {
 			parts, err := required(m)
-			if raw := m.scanner.Value(slots[0]).Raw; err != nil || len(raw) == 0 || string(raw) == "null" {
-				return parts, err
+			if err != nil {
+				return nil, err
 			}
-			part, err := m.part(slots[0], path)
+			raw := m.scanner.Value(slots[0]).Raw
+			if len(raw) == 0 || string(raw) == "null" {
+				return parts, nil
+			}
+			part, err := m.keyPart(slots[0], path)
 			return append(slices.Clip(parts), part), err
 		}, err
 	}
 	return k
 }
 
-// part reads one field of a key.
-func (m *reading) part(slot int, path string) (string, error) {
+// keyPart reads one field of a key.
+func (m *reading) keyPart(slot int, path string) (string, error) {
 	part, err := canon.Scalar(m.scanner.Value(slot).Raw)
 	if err == nil && blank(part) {
 		err = errors.New("is blank")
@@ -102,7 +109,7 @@ func Attribute(name string) Key {
 		return Key{bind: func(*reader) (keyReader, error) { return nil, errors.New("the attribute's name is empty") }}
 	}
 	k := simpleKey(fromAttribute, fmt.Sprintf("key attribute %q", name), func(m *reading) []string {
-		return []string{m.Attributes[name]}
+		return []string{m.delivery.Attributes[name]}
 	})
 	k.attribute = name
 	return k
@@ -111,17 +118,17 @@ func Attribute(name string) Key {
 // EnvelopeID keys on the id of the innermost envelope around the payload. It
 // catches the sender's retries, but not a producer that publishes twice.
 func EnvelopeID() Key {
-	return simpleKey(fromElsewhere, "the envelope's id", func(m *reading) []string { return m.EnvelopeID })
+	return simpleKey(fromElsewhere, "the envelope's id", func(m *reading) []string { return m.delivery.EnvelopeID })
 }
 
 // MessageID keys on the queue's id for the message. It catches redelivery, but
 // not a producer that sends twice, nor every redrive. Prefer any other key.
 func MessageID() Key {
 	return simpleKey(fromMessageID, "the message id", func(m *reading) []string {
-		if m.OriginalID != "" {
-			return []string{m.OriginalID}
+		if m.delivery.OriginalID != "" {
+			return []string{m.delivery.OriginalID}
 		}
-		return []string{m.ID}
+		return []string{m.delivery.ID}
 	})
 }
 
@@ -132,8 +139,9 @@ func BodyHash() Key {
 	return Key{bind: func(r *reader) (keyReader, error) {
 		return func(m *reading) ([]string, error) {
 			body := m.canonical
-			if r.custom {
-				body = m.Payload // even if another setting has it parsed, which must not change keys
+			if r.customDecoder {
+				// Another setting may have the payload parsed, but that must not change keys.
+				body = m.delivery.Payload
 			}
 			if len(body) == 0 {
 				return nil, errors.New("the body is missing or blank")
@@ -156,7 +164,7 @@ func KeyFunc[T any](f func(Message[T]) ([]string, error)) Key {
 			return nil, fmt.Errorf("the function takes %T, but the handler's body is %s", Message[T]{}, fmt.Sprintf("%T", body)[1:])
 		}
 		return func(m *reading) ([]string, error) {
-			parts, err := f(newMessage(m.Delivery, *m.body.(*T)))
+			parts, err := f(newMessage(m.delivery, *m.body.(*T)))
 			if err != nil {
 				return nil, err
 			}

@@ -5,130 +5,113 @@ import (
 	"fmt"
 )
 
-// A lane is a run of items that are taken one after another. Lanes run in parallel.
+var errCutOff = errors.New("still running when the batch had to be answered")
+
+// A lane is a sequence of jobs that are taken one after another, on one goroutine.
 type lane struct {
-	*batch
-	all       []*item
-	items     []*item // those still to do, head first
-	groupSize int     // halves when a group is refused, and doubles when one commits
-	halted    bool
-}
+	batch *batchRun
+	jobs  []*job
+	next  int // the index of the job that is being processed
 
-// plan sorts the batch into lanes: by group if it is ordered, else by
-// Config.Lane, else by key, so that copies queue up behind the first.
-func (b *batch) plan() []*lane {
-	type laneKey struct {
-		lane *lane
-		id   string
-	}
-	var (
-		lanes       []*lane
-		byName      = map[string]*lane{}
-		first       = make(map[string]*item, len(b.items))
-		firstInLane = map[laneKey]*item{} // only for keys that have copies
-		laneOf      = make([]*lane, len(b.items))
-	)
-	for i := range b.items {
-		it := &b.items[i]
-		name := it.Group
-		if !b.Ordered {
-			if name = it.lane; name == "" {
-				name = it.id
-			}
-		}
-		l := byName[name]
-		if l == nil || name == "" && !b.Ordered {
-			l = &lane{batch: b, groupSize: b.maxGroup()}
-			lanes, byName[name] = append(lanes, l), l
-		}
-		l.all, laneOf[i] = append(l.all, it), l
-		if it.unfit != nil {
-			continue
-		}
+	// groupSize is the most jobs to put in the next transaction. It halves when a
+	// group is refused, and doubles when one commits.
+	groupSize int
 
-		original := first[it.id]
-		if original == nil {
-			first[it.id] = it
-			continue
-		}
-		if original.copies == nil {
-			original.copies = newCopies()
-			firstInLane[laneKey{laneOf[original.index], it.id}] = original
-		}
-		it.copies = original.copies
-		if it.earlier = firstInLane[laneKey{l, it.id}]; it.earlier == nil {
-			firstInLane[laneKey{l, it.id}] = it
-		}
-	}
-	return lanes
+	// stopped means that no further job may start. The rest stay Unstarted.
+	stopped bool
 }
 
 func (l *lane) run() {
-	for l.items = l.all; len(l.items) > 0 && !l.halted; l.items = l.items[1:] {
-		it := l.items[0]
-		switch {
-		case it.unfit != nil:
-			l.publish(it, *it.unfit)
-		case it.copies != nil:
-			l.publish(it, l.decideCopy(it))
-		default:
-			l.publish(it, l.decide(it))
+	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
+		j := l.jobs[l.next]
+		result := l.decide(j)
+		if result.Outcome == Rejected {
+			result = l.deadLetter(j, result)
 		}
-		if it.result.Outcome == Rejected {
-			l.deadLetter(it)
-		}
-		if l.Ordered && !it.result.Ack() {
-			return
+		j.finish(result)
+		if l.batch.ordered && !result.Ack() {
+			l.stopped = true
 		}
 	}
 }
 
-func (l *lane) decide(it *item) Result {
-	if !it.fresh() {
-		return l.conclude(it)
+// followers returns the jobs behind the one that is being processed.
+func (l *lane) followers() []*job { return l.jobs[l.next+1:] }
+
+func (l *lane) decide(j *job) Result {
+	switch {
+	case j.dismissal != nil:
+		return *j.dismissal
+	case j.copies != nil:
+		return l.decideCopy(j)
 	}
-	if !l.open() {
+	return l.process(j)
+}
+
+// process gives the job to its mode, unless its record or the time rules that out.
+func (l *lane) process(j *job) Result {
+	if !j.attempt.mayRun() {
+		return l.resultFromRecord(j)
+	}
+	if !l.batch.canStartWork() {
 		return Result{Outcome: Unstarted}
 	}
-	l.publish(it, Result{Outcome: Interrupted, Err: errCutOff})
-	return l.mode.run(l, it)
+	j.publish(Result{Outcome: Interrupted, Err: errCutOff})
+	return j.route.mode.run(l, j)
 }
 
-// conclude gives the result of an item whose record leaves nothing to run.
-func (l *lane) conclude(it *item) Result {
-	if it.verdict() == unsent {
-		l.publish(it, Result{Outcome: Interrupted, Err: errCutOff})
-		if err := l.flush(it); err != nil {
+// resultFromRecord gives the result of a job whose record leaves its handler
+// nothing to do. If the record holds an unsent outbox, that is sent first.
+func (l *lane) resultFromRecord(j *job) Result {
+	if j.attempt.verdict() == unsent {
+		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
+		if err := l.sendOutboxes(j); err != nil {
 			return Result{Outcome: Unavailable, Err: err}
 		}
 	}
 	switch {
-	case it.wrote(StatusCompleted):
+	case j.attempt.wrote(StatusCompleted):
 		return Result{Outcome: Processed}
-	case it.verdict() == completed:
+	case j.attempt.verdict() == completed:
 		return Result{Outcome: Duplicate}
 	}
-	return l.obstacle(&it.attempt)
+	return j.route.records.blockedResult(&j.attempt)
 }
 
-// deadLetter settles a rejected item. Only a confirmed send acknowledges it.
-func (l *lane) deadLetter(it *item) {
-	if l.DeadLetter == nil || l.settle.Err() != nil {
-		return
+// sendOutboxes sends what the jobs' committed records hold. The jobs share a route.
+func (l *lane) sendOutboxes(jobs ...*job) error {
+	route := jobs[0].route
+	attempts := attemptsOf(jobs)
+	if err := sendOutboxes(l.batch.workCtx, route.outbox, attempts); err != nil {
+		return err
 	}
-	r := it.result
-	if err := l.DeadLetter(l.settle, it.index, r); err != nil {
-		r.Err = errors.Join(r.Err, fmt.Errorf("dead-lettering: %w", err))
-		l.publish(it, r)
-		return
-	}
-	r.DeadLettered = true
-	l.publish(it, r)
+	return route.records.markSent(l.batch.wrapUpCtx, attempts, l.batch.consumer.cfg.Concurrency)
+}
 
-	// Let a redrive start afresh. If this write is lost, it gets one attempt.
-	if it.wrote(StatusReleased) && it.found.Failures > 0 {
-		next := it.next(StatusReleased)
-		next.Failures = 0
-		_ = l.swap(l.settle, &it.attempt, next)
+func attemptsOf(jobs []*job) []*attempt {
+	attempts := make([]*attempt, len(jobs))
+	for i, j := range jobs {
+		attempts[i] = &j.attempt
 	}
+	return attempts
+}
+
+// deadLetter sends a rejected message to the dead-letter queue. The result is
+// acknowledged only if the send is confirmed.
+func (l *lane) deadLetter(j *job, result Result) Result {
+	ctx := l.batch.wrapUpCtx
+	j.publish(result)
+	if l.batch.sendDeadLetter == nil || ctx.Err() != nil {
+		return result
+	}
+	if err := l.batch.sendDeadLetter(ctx, j.index, j.identify(result)); err != nil {
+		result.Err = errors.Join(result.Err, fmt.Errorf("dead-lettering: %w", err))
+		return result
+	}
+	result.DeadLettered = true
+	j.publish(result)
+	if records := j.route.records; records != nil {
+		records.resetFailures(ctx, &j.attempt)
+	}
+	return result
 }

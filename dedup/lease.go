@@ -4,103 +4,112 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/sqsonce/sqsonce/internal/backoff"
 )
 
-var errLapsed = errors.New("the lease ran out")
+// detachedWriteTimeout is the time allowed for a write that outlives its handler's context.
+const detachedWriteTimeout = 5 * time.Second
 
-// leaseEnd is when a lease taken now should end: after the last moment at which
-// the handler may run, by any worker's clock.
-func (k *keeper) leaseEnd(ctx context.Context) time.Time {
-	length := k.cfg.Lease
-	if deadline, ok := ctx.Value(deadlineKey{}).(time.Time); ok {
-		length = time.Until(deadline)
-	}
-	return time.UnixMilli(k.cfg.Now().Add(length + k.cfg.ClockSkew).UnixMilli())
+var errTakenOver = errors.New("another attempt has taken the key over")
+
+// A lease is an attempt's hold on its key, from the claim to the write that ends it.
+//
+// It takes one of two forms. If the worker has a deadline, as on Lambda, the lease
+// lasts until then and needs no further writes. If not, it is short, and is
+// renewed while the handler runs (renewal.go).
+type lease struct {
+	records  *records
+	attempt  *attempt
+	deadline time.Time // the worker's; zero if it has none
 }
 
-// deadlineKey finds the caller's deadline in a handler's context, whose own is earlier.
-type deadlineKey struct{}
-
-// claim tries to take the lease. If it returns nil, the attempt's verdict is
-// mine, or says what stood in the way.
-func (k *keeper) claim(ctx context.Context, a *attempt) error {
-	for round := 0; a.fresh(); round++ {
-		if round == maxRounds {
-			return errContended
+// claim tries to take the key. If it returns false and no error, the attempt's
+// verdict says what was in the way.
+func (l lease) claim(ctx context.Context) (claimed bool, err error) {
+	for round := 0; l.attempt.mayRun(); round++ {
+		if round == maxWriteRounds {
+			return false, errContended
 		}
-		next := a.next(StatusInProgress)
-		next.LeaseEnd = k.leaseEnd(ctx)
-		if err := k.swap(ctx, a, next); err != nil {
-			k.withdraw(ctx, *a, next)
-			return err
+		claim := l.nextClaim()
+		if err := l.records.swap(ctx, l.attempt, claim); err != nil {
+			l.withdraw(ctx, claim)
+			return false, err
 		}
 	}
-	return nil
+	return l.attempt.verdict() == mine, nil
+}
+
+// nextClaim returns the record that takes or renews the lease now. The lease ends
+// after the last moment at which the handler may run, by any worker's clock.
+func (l lease) nextClaim() Record {
+	length := l.records.leaseLength
+	if !l.deadline.IsZero() {
+		length = time.Until(l.deadline)
+	}
+	end := l.records.now().Add(length + l.records.clockSkew)
+	claim := l.attempt.nextRecord(StatusInProgress)
+	claim.LeaseEnd = time.UnixMilli(end.UnixMilli())
+	return claim
 }
 
 // withdraw releases a claim that may have landed, so that it does not block the
-// key and then leave it in doubt. One try will do: the store is in trouble.
-func (k *keeper) withdraw(ctx context.Context, a attempt, claim Record) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+// key and then leave it in doubt. It tries once, as the store is in trouble.
+func (l lease) withdraw(ctx context.Context, claim Record) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedWriteTimeout)
 	defer cancel()
-	a.found = &claim
-	_ = k.swap(ctx, &a, a.next(StatusReleased))
+	ifLanded := *l.attempt
+	ifLanded.found = &claim
+	_ = l.records.swap(ctx, &ifLanded, ifLanded.nextRecord(StatusReleased))
 }
 
-// timeLeft is how much longer no other worker can think the lease has lapsed.
-func (k *keeper) timeLeft(a *attempt) time.Duration {
-	if !a.wrote(StatusInProgress) {
+// held reports whether the record, as last seen, is this attempt's claim.
+func (l lease) held() bool { return l.attempt.wrote(StatusInProgress) }
+
+// timeLeft returns how long it will be before any worker's clock can show the
+// lease as ended.
+func (l lease) timeLeft() time.Duration {
+	if !l.held() {
 		return 0
 	}
-	return a.found.LeaseEnd.Sub(k.cfg.Now()) - k.cfg.ClockSkew
+	return l.attempt.found.LeaseEnd.Sub(l.records.now()) - l.records.clockSkew
 }
 
-// hold runs f under the attempt's lease. With no deadline to end it, the lease
-// is renewed until f returns, and f's context is cancelled if it is lost. cut is
-// the cause of any cancellation. f must not touch the attempt.
-func (k *keeper) hold(ctx context.Context, a *attempt, f func(context.Context) error) (err, cut error) {
-	if ctx.Value(deadlineKey{}) == nil {
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(ctx)
-		defer cancel(nil)
-
-		// A handler that ignores its context keeps its claim, so renewal outlives ctx.
-		renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
-		stopped := make(chan struct{})
-		timer := time.AfterFunc(k.timeLeft(a)/3, func() {
-			defer close(stopped)
-			cancel(k.renew(renewing, a))
-		})
-		defer func() {
-			if stop(); !timer.Stop() {
-				<-stopped
-			}
-		}()
+// complete records a success, trying for as long as the lease lasts.
+func (l lease) complete(ctx context.Context) error {
+	if l.attempt.wrote(StatusCompleted) {
+		return nil
 	}
-	err = protect(func() error { return f(ctx) })
-	return err, context.Cause(ctx)
+	return l.end(ctx, l.attempt.nextRecord(StatusCompleted), max(detachedWriteTimeout, l.timeLeft()))
 }
 
-// renew extends the lease until ctx ends, or returns why it could not.
-func (k *keeper) renew(ctx context.Context, a *attempt) error {
-	for k.timeLeft(a) > 0 {
-		next := a.next(StatusInProgress)
-		next.LeaseEnd = k.leaseEnd(ctx)
-		call, cancel := context.WithTimeout(ctx, min(k.timeLeft(a), k.cfg.Lease/3))
-		err := k.swap(call, a, next)
+// release records that the attempt ended without success. doubt says whether it
+// may have had its effect all the same.
+func (l lease) release(ctx context.Context, result Result, doubt bool) error {
+	next := l.attempt.releasedRecord(result)
+	next.Doubt = doubt
+	return l.end(ctx, next, detachedWriteTimeout)
+}
+
+// end replaces the claim with next. It outlives ctx and keeps trying up to limit,
+// because what it records has already happened.
+func (l lease) end(ctx context.Context, next Record, limit time.Duration) error {
+	ctx = context.WithoutCancel(ctx)
+	giveUpAt := time.Now().Add(limit)
+	// The write may be refused while the lease is still ours: a renewal has then
+	// landed whose reply was lost. The next try is conditional on that renewal.
+	for try := 1; l.held(); try++ {
+		call, cancel := context.WithTimeout(ctx, min(detachedWriteTimeout, time.Until(giveUpAt)))
+		err := l.records.swap(call, l.attempt, next)
 		cancel()
-		if !a.wrote(StatusInProgress) {
-			return errLost
-		}
-		wait := k.timeLeft(a) / 3
-		if err != nil || wait < k.cfg.Lease/20 {
-			wait = min(k.cfg.Lease/20, k.timeLeft(a))
-		}
-		if !backoff.Sleep(ctx, wait) {
+		if l.attempt.wrote(next.Status) {
 			return nil
 		}
+		if !l.held() {
+			break
+		}
+		pauseBeforeRetry(ctx, try, l.attempt)
+		if !time.Now().Before(giveUpAt) {
+			return errors.Join(err, context.DeadlineExceeded)
+		}
 	}
-	return errLapsed
+	return errTakenOver
 }

@@ -15,71 +15,72 @@ var errUnrecorded = errors.New("the effect happened, but was not recorded")
 // set. To make that harmless, pass [Message.IdempotencyKey] downstream; where
 // you cannot, set [Config.HoldOnDoubt].
 func Leased[T any](store Store, handler func(context.Context, Message[T]) error) Mode {
-	m := newMode[T](handler != nil, func(l *lane, it *item) Result {
-		r := l.lease(l.work, &it.attempt, func(ctx context.Context, doubt bool) error {
-			it.doubt = doubt
-			return call(ctx, l.reader, it, handler)
-		})
-		switch r.Outcome {
-		case "":
-			return l.conclude(it)
-		case Processed:
-			// It is acknowledged even if completing fails, or is still under way at
-			// the deadline, since a retry would repeat the effect.
-			l.publish(it, Result{Outcome: Processed, Unrecorded: true, Err: errUnrecorded})
-			if err := l.complete(l.work, &it.attempt); err != nil {
-				r.Unrecorded, r.Err = true, fmt.Errorf("%w: %w", errUnrecorded, err)
-			}
-		}
-		return r
-	})
-	m.leased = true
-	return m.withStore(store)
+	run := func(l *lane, j *job) Result { return runLeased(l, j, handler) }
+	return newMode[T](leased, store, handler != nil, run)
 }
 
-// lease claims a key and runs f. If the outcome is Processed, the caller must
-// complete the record. If there is none, the attempt's verdict says what stood
-// in the way. After any other, the key has been released.
-func (k *keeper) lease(ctx context.Context, a *attempt, f func(ctx context.Context, doubt bool) error) Result {
-	if err := k.claim(ctx, a); err != nil {
+// runLeased claims the job's key, runs the handler, and completes the record.
+func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T]) error) Result {
+	ctx := l.handlerContext()
+	lease := lease{records: j.route.records, attempt: &j.attempt, deadline: l.batch.timetable.deadline}
+	claimed, err := lease.claim(ctx)
+	if err != nil {
 		return Result{Outcome: Unavailable, Err: err}
 	}
-	if a.verdict() != mine {
-		return Result{}
-	}
-	claim := *a.found
-	doubt := claim.Doubt
-
-	var r Result
-	switch {
-	case claim.Doubt && k.cfg.HoldOnDoubt:
-		r = rejection(ReasonHeld, ErrHeld)
-	case ctx.Err() != nil || k.timeLeft(a) <= 0:
-		r = Result{Outcome: Unstarted}
-	default:
-		err, cut := k.hold(ctx, a, func(ctx context.Context) error { return f(ctx, claim.Doubt) })
-		if err == nil {
-			return Result{Outcome: Processed}
-		}
-		r = k.judge(err, cut, claim.Failures)
-		doubt = doubt || cut != nil || doubtful(err)
+	if !claimed {
+		return l.resultFromRecord(j)
 	}
 
-	next := a.released(r)
-	next.Doubt = doubt
-	if err := k.finish(ctx, a, next, patience); errors.Is(err, errLost) && r.Outcome == Rejected {
-		// The key's fate is now another attempt's to decide.
-		return Result{Outcome: Interrupted, Err: errors.Join(err, r.Err)}
-	} else if err != nil {
-		r.Err = errors.Join(r.Err, fmt.Errorf("releasing the key: %w", err))
+	result := runClaimed(ctx, lease, j.route.rules, func(ctx context.Context, doubt bool) error {
+		return callHandler(ctx, j, doubt, handler)
+	})
+	if result.Outcome != Processed {
+		return result
 	}
-	return r
+
+	// From here the message is acknowledged, even if the write fails or is still
+	// under way at the deadline, since a retry would repeat the effect.
+	j.publish(Result{Outcome: Processed, Unrecorded: true, Err: errUnrecorded})
+	if err := lease.complete(ctx); err != nil {
+		return Result{Outcome: Processed, Unrecorded: true, Err: fmt.Errorf("%w: %w", errUnrecorded, err)}
+	}
+	return result
 }
 
-// complete records a success, trying for as long as the lease lasts.
-func (k *keeper) complete(ctx context.Context, a *attempt) error {
-	if a.wrote(StatusCompleted) {
-		return nil
+// runClaimed runs a handler or a step under a lease that has just been claimed. If
+// the outcome is Processed, the caller must complete the record. After any other
+// outcome, the key has been released.
+func runClaimed(ctx context.Context, lease lease, rules failureRules, f func(ctx context.Context, doubt bool) error) Result {
+	claim := *lease.attempt.found
+	if claim.Doubt && rules.holdOnDoubt {
+		return releaseWith(ctx, lease, rejection(ReasonHeld, ErrHeld), claim.Doubt)
 	}
-	return k.finish(ctx, a, a.next(StatusCompleted), max(patience, k.timeLeft(a)))
+	if ctx.Err() != nil || lease.timeLeft() <= 0 {
+		return releaseWith(ctx, lease, Result{Outcome: Unstarted}, claim.Doubt)
+	}
+
+	end := runWhileHeld(ctx, lease, func(ctx context.Context) error { return f(ctx, claim.Doubt) })
+	if end.err == nil {
+		return Result{Outcome: Processed}
+	}
+	return releaseWith(ctx, lease, rules.judge(end, claim.Failures), claim.Doubt || end.leavesDoubt())
+}
+
+func runWhileHeld(ctx context.Context, lease lease, f func(context.Context) error) handlerEnd {
+	ctx, stopRenewing := lease.keep(ctx)
+	defer stopRenewing()
+	return runHandler(ctx, f)
+}
+
+// releaseWith releases the key, and returns the result that the message then has.
+func releaseWith(ctx context.Context, lease lease, result Result, doubt bool) Result {
+	err := lease.release(ctx, result, doubt)
+	if errors.Is(err, errTakenOver) && result.Outcome == Rejected {
+		// The key's fate is now another attempt's to decide.
+		return Result{Outcome: Interrupted, Err: errors.Join(err, result.Err)}
+	}
+	if err != nil {
+		result.Err = errors.Join(result.Err, fmt.Errorf("releasing the key: %w", err))
+	}
+	return result
 }

@@ -1,5 +1,7 @@
 package dedup
 
+import "context"
+
 // A Message is what a handler gets.
 type Message[T any] struct {
 	// Body is the decoded payload, out of any envelope. It is the handler's to change.
@@ -14,7 +16,7 @@ type Message[T any] struct {
 	// outlived its lease, and may have had its effect.
 	Doubt bool
 
-	item   *item
+	keyID  string  // empty unless the engine gave the message to a handler
 	outbox *outbox // nil outside a transaction
 }
 
@@ -22,10 +24,10 @@ type Message[T any] struct {
 // name and the message's key, and are the same on every attempt. Pass them to
 // whatever the handler calls, so that it can recognise a repeat.
 func (m Message[T]) IdempotencyKey() string {
-	if m.item == nil {
+	if m.keyID == "" {
 		return token(m.ID) // a Message that a test made up
 	}
-	return token(m.item.nativeID)
+	return token(m.keyID)
 }
 
 func newMessage[T any](d *Delivery, body T) Message[T] {
@@ -34,16 +36,26 @@ func newMessage[T any](d *Delivery, body T) Message[T] {
 
 // messageFor returns the message for one run of a handler. Each run gets a body
 // of its own, since the last may have changed the one that it was given.
-func messageFor[T any](r *reader, it *item) (Message[T], error) {
-	body := it.body
-	it.body = nil
+func messageFor[T any](j *job, doubt bool) (Message[T], error) {
+	body := j.body
+	j.body = nil
 	if body == nil {
 		var err error
-		if body, err = r.decodeBody(it.Delivery); err != nil {
+		body, err = j.route.reader.decodeBody(&j.delivery)
+		if err != nil {
 			return Message[T]{}, err
 		}
 	}
-	m := newMessage(it.Delivery, *body.(*T))
-	m.Doubt, m.item = it.doubt, it
+	m := newMessage(&j.delivery, *body.(*T))
+	m.Doubt = doubt
+	m.keyID = j.keyID
 	return m, nil
+}
+
+func callHandler[T any](ctx context.Context, j *job, doubt bool, handler func(context.Context, Message[T]) error) error {
+	m, err := messageFor[T](j, doubt)
+	if err != nil {
+		return err
+	}
+	return handler(ctx, m)
 }

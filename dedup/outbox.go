@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -42,9 +41,10 @@ var errNoOutbox = errors.New("there are messages to send, but Config.Outbox is n
 
 // An outbox collects what one run of a handler emits for one message.
 type outbox struct {
-	sender   Sender
-	messages []Outgoing
-	err      error
+	sender          Sender
+	recordID, owner string // of the attempt; they make its messages' ids unique
+	messages        []Outgoing
+	err             error // the first that Emit met
 }
 
 // Emit sends o if and only if this message's transaction commits: at least once,
@@ -60,7 +60,7 @@ func (m Message[T]) Emit(o Outgoing) error {
 	}
 	box := m.outbox
 	if o.ID == "" {
-		o.ID = token(fmt.Sprintf("%s\n%s\n%d", m.item.id, m.item.owner, len(box.messages)))
+		o.ID = token(fmt.Sprintf("%s\n%s\n%d", box.recordID, box.owner, len(box.messages)))
 	}
 	o.Attributes = maps.Clone(o.Attributes)
 	if box.sender == nil {
@@ -72,8 +72,8 @@ func (m Message[T]) Emit(o Outgoing) error {
 	return box.err
 }
 
-// seal puts the outbox in the record, which then must not expire until it is sent.
-func (box *outbox) seal(r *Record) error {
+// storeIn puts the outbox in the record, which then must not expire until it is sent.
+func (box *outbox) storeIn(r *Record) error {
 	if box.err != nil || len(box.messages) == 0 {
 		return box.err
 	}
@@ -81,44 +81,8 @@ func (box *outbox) seal(r *Record) error {
 	if err != nil {
 		return Permanent(errors.New("an emitted message is not valid UTF-8"))
 	}
-	r.Status, r.Outbox, r.Expires = StatusCommitted, string(stored), time.Time{}
+	r.Status = StatusCommitted
+	r.Outbox = string(stored)
+	r.Expires = time.Time{}
 	return nil
-}
-
-// flush sends the stored outboxes of committed items, in order, and completes
-// their records. Whatever fails is done again in full, under the same ids.
-func (l *lane) flush(items ...*item) error {
-	if l.cfg.Outbox == nil {
-		return errNoOutbox
-	}
-	var all []Outgoing
-	for _, it := range items {
-		var messages []Outgoing
-		if json.Unmarshal([]byte(it.found.Outbox), &messages) != nil {
-			return fmt.Errorf("the outbox of %s is unreadable", it.id)
-		}
-		all = append(all, messages...)
-	}
-	if err := protect(func() error { return l.cfg.Outbox.Send(l.work, all...) }); err != nil {
-		return fmt.Errorf("sending the outbox: %w", err)
-	}
-	errs := make(chan error, len(items))
-	each(items, l.cfg.Concurrency, func(it *item) {
-		done := *it.found
-		done.Status, done.Outbox = StatusCompleted, ""
-		if err := l.swap(l.settle, &it.attempt, done); err != nil {
-			errs <- fmt.Errorf("recording that the outbox was sent: %w", err)
-		}
-	})
-	close(errs)
-	return <-errs
-}
-
-// flushGroup sends a whole group's outboxes in one go. It is only an economy:
-// each item that it leaves unsent tries alone when the lane reaches it.
-func (l *lane) flushGroup(items []*item) {
-	items = slices.DeleteFunc(items, func(it *item) bool { return it.verdict() != unsent })
-	if len(items) > 1 {
-		_ = l.flush(items...)
-	}
 }

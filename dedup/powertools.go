@@ -71,8 +71,8 @@ func (p PowertoolsConfig) bind(r *reader, k Key) (idReader, error) {
 		return func(m *reading, parts []string) (string, error) {
 			text := parts[0]
 			if k.source == fromMessageID {
-				text = m.ID // Powertools knows nothing of an id from before a redrive
-			} else if slices.Contains(m.Respelt, k.attribute) {
+				text = m.delivery.ID // Powertools knows nothing of an id from before a redrive
+			} else if slices.Contains(m.delivery.Respelt, k.attribute) {
 				return "", fmt.Errorf("key attribute %q is binary, or a number that is not in plain decimal", k.attribute)
 			}
 			value, err := scheme.String(text)
@@ -82,7 +82,7 @@ func (p PowertoolsConfig) bind(r *reader, k Key) (idReader, error) {
 			return scheme.ID([][]byte{value}), nil
 		}, nil
 	}
-	slots, err := r.want(k.paths, false)
+	slots, err := r.pickFields(k.paths...)
 	return func(m *reading, parts []string) (_ string, err error) {
 		values := make([][]byte, len(slots))
 		for i, slot := range slots {
@@ -97,33 +97,4 @@ func (p PowertoolsConfig) bind(r *reader, k Key) (idReader, error) {
 		}
 		return scheme.ID(values), nil
 	}, err
-}
-
-// remark returns r with another status if it has the status from and the release
-// mark. The mark stays, so a record that was read can be named as it is stored.
-func remark(r *Record, from, to Status) *Record {
-	if r == nil || r.Status != from || !r.LeaseEnd.Equal(powertools.ReleaseMark()) {
-		return r
-	}
-	changed := *r
-	changed.Status = to
-	return &changed
-}
-
-// asMeant gives a stored record the status that the engine reasons with.
-func asMeant(r *Record) *Record { return remark(r, StatusInProgress, StatusReleased) }
-
-// asStored undoes asMeant.
-func asStored(r *Record) *Record { return remark(r, StatusReleased, StatusInProgress) }
-
-// shareable puts a record in a form that Powertools honours, if it shares the table.
-func (k *keeper) shareable(r Record) Record {
-	switch {
-	case k.cfg.Key.powertools == nil:
-	case r.Status == StatusReleased:
-		r.Status, r.LeaseEnd = StatusInProgress, powertools.ReleaseMark()
-	case r.Status == StatusCompleted:
-		r.Data = "null" // with no result to return, its Middy middleware would let the handler run
-	}
-	return r
 }

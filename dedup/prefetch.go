@@ -8,71 +8,92 @@ import (
 )
 
 const (
-	// readTimeout bounds the batched read, which is only an economy.
-	readTimeout = 2 * time.Second
+	// prefetchTimeout bounds the batched read, which only saves cost.
+	prefetchTimeout = 2 * time.Second
 
-	// A read costs a fifth of a write. Asking a little more of it pays for its
-	// round trip too.
+	// Reading every record first pays once resends waste this many writes for each
+	// message. On DynamoDB a read costs a fifth of a write, and the rest pays for
+	// the extra round trip.
 	worthReading = 0.25
 
-	// wasteWindow is roughly how many messages the estimate of waste looks back over.
-	wasteWindow = 100
+	// resendWindow is roughly how many messages a resendGauge looks back over.
+	resendWindow = 100
 )
 
 // prefetch reads, in one call, the records of messages that are likely to be
 // duplicates: redelivered ones, or all if the producer has been resending.
-func (b *batch) prefetch() {
-	var suspects []*attempt
-	resending := b.waste.average() > worthReading
-	for i := range b.items {
-		if it := &b.items[i]; it.uncached && (it.Receives > 1 || resending) {
-			suspects = append(suspects, &it.attempt)
+func (b *batchRun) prefetch() {
+	route := b.consumer.route
+	resending := route.resends.wastePerMessage() > worthReading
+	var likely []*attempt
+	for _, j := range b.jobs {
+		if j.cacheMiss && (j.delivery.Receives > 1 || resending) {
+			likely = append(likely, &j.attempt)
 		}
 	}
-	if len(suspects) > 0 && b.open() {
-		ctx, cancel := context.WithTimeout(b.work, readTimeout)
-		defer cancel()
-		_ = b.look(ctx, suspects...) // the writes will find out what this did not
+	if len(likely) == 0 || !b.canStartWork() {
+		return
 	}
+	ctx, cancel := context.WithTimeout(b.workCtx, prefetchTimeout)
+	defer cancel()
+	_ = route.records.read(ctx, likely...) // if this fails, the writes will find the records
 }
 
-// noteResends adds up the writes that resent messages wasted, or would have
-// without a read. A transaction is refused once, however many duplicates it
-// holds, and costs double for each record and for the handler's write.
-func (b *batch) noteResends(lanes []*lane) {
+// noteResends adds up the writes that resent messages wasted in a batch, or would
+// have wasted without a read.
+func noteResends(lanes []*lane) {
+	if len(lanes) == 0 {
+		return
+	}
+	route := lanes[0].jobs[0].route
 	var messages, wasted int
 	for _, l := range lanes {
-		for group := range slices.Chunk(l.all, l.maxGroup()) {
-			resent := false
-			for _, it := range group {
-				if it.uncached && it.Receives <= 1 && it.earlier == nil {
-					messages, resent = messages+1, resent || it.result.Outcome == Duplicate
-				}
-			}
-			if resent && b.mode.leased {
-				wasted++
-			} else if resent {
-				wasted += 2 * (len(group) + 1)
+		for group := range slices.Chunk(l.jobs, route.maxGroup) {
+			firstDeliveries, anyResent := countFirstDeliveries(group)
+			messages += firstDeliveries
+			if anyResent {
+				wasted += refusalCost(route.mode, len(group))
 			}
 		}
 	}
-	b.waste.add(messages, wasted)
+	route.resends.add(messages, wasted)
 }
 
-// A gauge is a moving average of an amount per message.
-type gauge struct {
-	mu    sync.Mutex
-	value float64
+// countFirstDeliveries counts the jobs that gave no sign of being duplicates, and
+// reports whether any of them proved to be one.
+func countFirstDeliveries(jobs []*job) (count int, anyResent bool) {
+	for _, j := range jobs {
+		if j.cacheMiss && j.delivery.Receives <= 1 && j.earlierCopy == nil {
+			count++
+			anyResent = anyResent || j.currentResult().Outcome == Duplicate
+		}
+	}
+	return count, anyResent
 }
 
-func (g *gauge) add(messages, amount int) {
+// refusalCost is the number of writes that DynamoDB bills when a record is in the
+// way. A transaction costs double, for each record and for the handler's write.
+func refusalCost(mode Mode, groupSize int) int {
+	if mode.commits() {
+		return 2 * (groupSize + 1)
+	}
+	return 1
+}
+
+// A resendGauge is a moving average of the writes that resends waste.
+type resendGauge struct {
+	mu      sync.Mutex
+	average float64
+}
+
+func (g *resendGauge) add(messages, wasted int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.value = (g.value*wasteWindow + float64(amount)) / float64(wasteWindow+messages)
+	g.average = (g.average*resendWindow + float64(wasted)) / float64(resendWindow+messages)
 }
 
-func (g *gauge) average() float64 {
+func (g *resendGauge) wastePerMessage() float64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.value
+	return g.average
 }

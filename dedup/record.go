@@ -1,12 +1,23 @@
 package dedup
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
-// Status is the state of a [Record]. A consumer retries a message whose record
-// has a status that it does not know.
+// Status is the stored state of a [Record]. It changes in these ways:
+//
+//	absent, RELEASED  → INPROGRESS  a leased attempt claims the key
+//	INPROGRESS        → INPROGRESS  the lease is renewed, or has ended and is taken over
+//	INPROGRESS        → COMPLETED   the leased handler succeeded
+//	INPROGRESS        → RELEASED    the leased handler did not succeed
+//	absent, RELEASED  → COMPLETED   a transaction committed
+//	absent, RELEASED  → COMMITTED   a transaction committed, with messages to send
+//	absent, RELEASED  → RELEASED    a transaction was refused, or the count of failures was reset
+//	COMMITTED         → COMPLETED   the messages were sent
+//
+// A transaction also takes over a lease that has ended. Every status but COMMITTED
+// expires, and the record then counts as absent. Any other change is made by an
+// operator; see [Repairs].
+//
+// A consumer retries a message whose record has a status that it does not know.
 type Status string
 
 // The statuses of record format 1.
@@ -38,61 +49,46 @@ func (r *Record) Expired(now time.Time) bool {
 	return !r.Expires.IsZero() && !now.Before(r.Expires)
 }
 
-// A verdict is what a record means to an attempt that finds it.
-type verdict int
+// A State is what a [Record] means at some moment.
+type State string
 
+// The states of a key.
 const (
-	free      verdict = iota // nothing stands in the way
-	takeover                 // free, by a write conditional on this record
-	mine                     // this attempt holds the lease
-	busy                     // another attempt does, or may
-	conflict                 // the key was used for another payload
-	completed                // the effect happened
-	unsent                   // the effect happened, but its outbox has not been sent
+	StateAbsent    State = "absent"    // there is no record, or it has expired
+	StateRunning   State = "running"   // an attempt holds the lease
+	StateStuck     State = "stuck"     // a lease ended and its attempt never reported back
+	StateDoubt     State = "doubt"     // released, though the effect may have happened
+	StateFailing   State = "failing"   // released after an error
+	StateReady     State = "ready"     // released, with no error and no doubt
+	StateCommitted State = "committed" // the effect happened; its outbox is unsent
+	StateDone      State = "done"      // the effect happened
+	StateUnknown   State = "unknown"   // this release does not know the status
 )
 
-// classify is the one reading of a record, whether it came from a refused
-// write, a read or the cache. now must be no later than the moment the record
-// was seen, or a lease that has since ended well would look abandoned.
-func classify(r *Record, owner, fingerprint string, now time.Time) verdict {
+// State says what the record, which may be nil, meant at now. Take now before you
+// read the record, or a lease that has since ended well will look abandoned.
+func (r *Record) State(now time.Time) State {
 	if r == nil || r.Expired(now) {
-		return free
+		return StateAbsent
 	}
-	var v verdict
-	switch r.Status {
+	switch fromPowertoolsForm(r).Status {
 	case StatusInProgress:
-		if r.Owner == owner {
-			return mine
-		}
 		if r.LeaseEnd.IsZero() || now.Before(r.LeaseEnd) {
-			return busy
+			return StateRunning
 		}
-		v = takeover
+		return StateStuck
 	case StatusReleased:
-		if !r.Doubt {
-			return takeover // nothing happened, so a corrected payload is welcome
+		if r.Doubt {
+			return StateDoubt
 		}
-		v = takeover
+		if r.Failures > 0 || r.Error != "" {
+			return StateFailing
+		}
+		return StateReady
 	case StatusCommitted:
-		v = unsent
+		return StateCommitted
 	case StatusCompleted:
-		v = completed
-	default:
-		return busy
+		return StateDone
 	}
-	if differ(r.Fingerprint, fingerprint) {
-		return conflict
-	}
-	return v
-}
-
-// differ reports whether two fingerprints prove their payloads different, which
-// they can do only under the same scheme.
-func differ(a, b string) bool {
-	if a == b {
-		return false
-	}
-	schemeA, _, _ := strings.Cut(a, ":")
-	schemeB, _, _ := strings.Cut(b, ":")
-	return schemeA == schemeB
+	return StateUnknown
 }

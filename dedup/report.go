@@ -28,7 +28,7 @@ func (c *Consumer) report(ctx context.Context, r Result) {
 	if c.cfg.OnResult == nil {
 		return
 	}
-	if err := protect(func() error { c.cfg.OnResult(ctx, r); return nil }); err != nil {
+	if err := catchPanic(func() error { c.cfg.OnResult(ctx, r); return nil }); err != nil {
 		c.cfg.Logger.ErrorContext(ctx, "OnResult failed", "message_id", r.MessageID, "error", err)
 	}
 }

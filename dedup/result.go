@@ -1,14 +1,12 @@
 package dedup
 
-import (
-	"time"
-)
+import "time"
 
 // An Outcome says what became of a message.
 type Outcome string
 
-// The first three outcomes are acknowledged, and Rejected is once the message
-// is dead-lettered. All others are retried.
+// Processed, Duplicate and Ignored messages are acknowledged. A Rejected message
+// is acknowledged once it has been dead-lettered. All others are retried.
 const (
 	Processed   Outcome = "processed"   // the effect happened now
 	Duplicate   Outcome = "duplicate"   // the effect had already happened

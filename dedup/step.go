@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -8,17 +9,16 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/sqsonce/sqsonce/internal/canon"
 )
 
-// maxResult leaves room for the rest of a record within DynamoDB's 400 KB.
-const maxResult = 350 << 10
+// stepPrefix starts the record id of every step. No consumer's name holds a colon.
+const stepPrefix = "step:"
 
-// Why [Do] did not run a step. A handler that returns one of these gets the
-// outcome to match, and no failure is counted.
+// These errors say why [Do] did not run a step. A handler that returns the error
+// from Do gets the outcome to match, and no failure is counted.
 var (
 	// ErrBusy means that another attempt holds the key. Try again later.
 	ErrBusy = errors.New("another attempt holds the key")
@@ -44,18 +44,26 @@ type StepConfig struct {
 
 // Steps is where [Do] keeps its records. It is safe for concurrent use, and can
 // share a store with consumers.
-type Steps struct{ keeper }
+type Steps struct {
+	records *records
+	rules   failureRules
+	logger  *slog.Logger
+}
 
 // NewSteps returns Steps, or an error that names the setting at fault.
 func NewSteps(store Store, cfg StepConfig) (*Steps, error) {
-	full, err := Config{
-		Name: "steps", MaxAttempts: math.MaxInt, // the caller decides when to give up
-		HoldOnDoubt: cfg.HoldOnDoubt, Retention: cfg.Retention, Lease: cfg.Lease, ClockSkew: cfg.ClockSkew, Logger: cfg.Logger, Now: cfg.Now,
-	}.withDefaults()
-	if err := errors.Join(err, checkStore(store)); err != nil {
+	timesErr := defaultRecordTimes(&cfg.Retention, &cfg.Lease, &cfg.ClockSkew)
+	if err := errors.Join(timesErr, checkStore(store)); err != nil {
 		return nil, fmt.Errorf("dedup: %w", err)
 	}
-	return &Steps{keeper{store: store, cfg: full}}, nil
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	return &Steps{
+		records: &records{store: store, now: cfg.Now, retention: cfg.Retention, leaseLength: cfg.Lease, clockSkew: cfg.ClockSkew},
+		rules:   failureRules{maxAttempts: math.MaxInt, holdOnDoubt: cfg.HoldOnDoubt}, // the caller decides when to give up
+		logger:  cmp.Or(cfg.Logger, slog.Default()),
+	}, nil
 }
 
 // A Step says which piece of work a call of [Do] is.
@@ -88,47 +96,32 @@ type Attempt struct {
 // If f succeeds, so does Do, even if the result cannot be stored, as when it
 // exceeds 350 KiB. Later calls then get [ErrNoResult].
 func Do[R any](ctx context.Context, steps *Steps, step Step, f func(context.Context, Attempt) (R, error)) (R, error) {
-	var result, zero R
-	a, err := steps.attempt(step)
+	var zero R
+	a, err := newStepAttempt(step)
 	if err != nil {
 		return zero, fmt.Errorf("step %q: %w", step.Name, err)
 	}
-	var failure error
-	r := steps.lease(ctx, a, func(ctx context.Context, doubt bool) error {
-		failure = protect(func() (err error) {
-			result, err = f(ctx, Attempt{token(a.id), doubt})
-			return err
-		})
-		return failure
-	})
+	lease := lease{records: steps.records, attempt: a, deadline: scopeOf(ctx).deadline}
+	claimed, err := lease.claim(ctx)
 	switch {
-	case r.Outcome == Interrupted && ctx.Err() == nil:
-		// The step lost its lease, which is not its caller's failure, even if f said that it was permanent.
-		r.Err = errors.New(r.Err.Error())
-	case failure != nil:
-		return zero, failure
-	case r.Outcome == Processed:
-		steps.record(ctx, a, result)
-		return result, nil
-	case r.Outcome == "" && a.verdict() == completed:
-		if json.Unmarshal([]byte(a.found.Data), &result) == nil {
-			return result, nil
-		}
-		r = rejection(ReasonPermanent, ErrNoResult)
-	case r.Outcome == "":
-		r = steps.obstacle(a)
+	case err != nil:
+		return zero, newStepError(step, Result{Outcome: Unavailable, Err: err})
+	case claimed:
+		return runStep(ctx, steps, step, lease, f)
+	case a.verdict() == completed:
+		return replayStep[R](step, a.found)
 	}
-	return zero, newStepError(step.Name, r)
+	return zero, newStepError(step, steps.records.blockedResult(a))
 }
 
-func (s *Steps) attempt(step Step) (*attempt, error) {
+func newStepAttempt(step Step) (*attempt, error) {
 	if !validName(step.Name) {
 		return nil, errors.New("the name must be " + nameRule)
 	}
-	if strings.TrimSpace(step.Key) == "" {
+	if blank(step.Key) {
 		return nil, Permanent(errors.New("the key is blank"))
 	}
-	a := &attempt{id: RecordID("step:"+step.Name, step.Key), owner: rand.Text()}
+	a := &attempt{recordID: RecordID(stepPrefix+step.Name, step.Key), owner: rand.Text()}
 	if step.Input != nil {
 		input, err := json.Marshal(step.Input)
 		if err == nil {
@@ -142,34 +135,34 @@ func (s *Steps) attempt(step Step) (*attempt, error) {
 	return a, nil
 }
 
-// record completes a step: with its result if it can, and at all costs without.
-func (s *Steps) record(ctx context.Context, a *attempt, result any) {
-	next := a.next(StatusCompleted)
-	err := protect(func() error {
-		data, err := json.Marshal(result)
-		if err != nil {
-			return redacted{err}
-		}
-		if len(data) > maxResult {
-			return fmt.Errorf("it has %d bytes; the limit is %d", len(data), maxResult)
-		}
-		next.Data = string(data)
-		return s.finish(ctx, a, next, min(patience, max(time.Second, s.timeLeft(a)/3)))
+// runStep runs f under the lease that Do has claimed, and stores its value.
+func runStep[R any](ctx context.Context, steps *Steps, step Step, lease lease, f func(context.Context, Attempt) (R, error)) (R, error) {
+	var (
+		value, zero R
+		failure     error // f's own
+	)
+	idempotencyKey := token(lease.attempt.recordID)
+	result := runClaimed(ctx, lease, steps.rules, func(ctx context.Context, doubt bool) error {
+		failure = catchPanic(func() (err error) {
+			value, err = f(ctx, Attempt{IdempotencyKey: idempotencyKey, Doubt: doubt})
+			return err
+		})
+		return failure
 	})
-	if err == nil {
-		return
+	lostLease := result.Outcome == Interrupted && ctx.Err() == nil
+	switch {
+	case lostLease:
+		// That is not the caller's failure, so only the text of f's error is kept.
+		// The error itself might say that it is permanent.
+		result.Err = errors.New(result.Err.Error())
+		return zero, newStepError(step, result)
+	case failure != nil:
+		return zero, failure
+	case result.Outcome != Processed:
+		return zero, newStepError(step, result)
 	}
-	if err := s.complete(ctx, a); err != nil {
-		s.cfg.Logger.ErrorContext(ctx, "step", "record_id", a.id, "unrecorded", true, "error", err)
-	} else if a.found.Data != next.Data {
-		// The store answers now, so the trouble may have been an outage and not the result.
-		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-		defer cancel()
-		_ = s.swap(call, a, next)
-	}
-	if !a.wrote(StatusCompleted) || a.found.Data == "" {
-		s.cfg.Logger.ErrorContext(ctx, "a step's result may not be stored", "record_id", a.id, "error", err)
-	}
+	steps.complete(ctx, lease, value)
+	return value, nil
 }
 
 // A stepError carries the outcome of a step that did not run to the message that ran it.
@@ -178,7 +171,7 @@ type stepError struct {
 	result Result
 }
 
-func newStepError(name string, r Result) *stepError {
+func newStepError(step Step, r Result) *stepError {
 	cause := r.Err
 	switch {
 	case r.Outcome == Busy:
@@ -186,7 +179,7 @@ func newStepError(name string, r Result) *stepError {
 	case cause == nil:
 		cause = errors.New("there was no time left to start it")
 	}
-	return &stepError{fmt.Errorf("step %q: %w", name, cause), r}
+	return &stepError{fmt.Errorf("step %q: %w", step.Name, cause), r}
 }
 
 func (e *stepError) Unwrap() error { return e.error }

@@ -29,10 +29,11 @@ type TxStore[Tx any] interface {
 	// what stage wrote, or nothing. stage may change the Records in writes, so
 	// they must be read after it returns.
 	//
-	// If the condition of any write fails, the error is a *MismatchError that
-	// lists all such writes, whatever else went wrong in the database. Otherwise
-	// it wraps ErrRefused, ErrTooLarge or ErrContention if nothing was
-	// committed for that reason. Any other error leaves the result unknown.
+	// If the condition of any write fails, the error must be a *MismatchError that
+	// lists all such writes, whatever else went wrong in the database. If nothing
+	// was committed for another known reason, the error wraps ErrRefused,
+	// ErrTooLarge or ErrContention. Any other error means that the transaction may
+	// or may not have committed.
 	Commit(ctx context.Context, writes []Write, stage func(Tx) error) error
 }
 

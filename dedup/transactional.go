@@ -12,9 +12,8 @@ import (
 // The handler may run several times for one message, and for a duplicate. It
 // must have no effect but through tx and [Message.Emit].
 func Transactional[T, Tx any](store TxStore[Tx], handler func(ctx context.Context, tx Tx, m Message[T]) error) Mode {
-	return transactional(store, handler != nil, func(ctx context.Context, tx Tx, ms []Message[T]) error {
-		return handler(ctx, tx, ms[0])
-	})
+	groupOfOne := func(ctx context.Context, tx Tx, ms []Message[T]) error { return handler(ctx, tx, ms[0]) }
+	return newTransactionalMode(transactional, store, handler != nil, groupOfOne)
 }
 
 // Grouped is [Transactional] with group commit: the handler gets consecutive
@@ -25,140 +24,107 @@ func Transactional[T, Tx any](store TxStore[Tx], handler func(ctx context.Contex
 // again, in order, until the message at fault stands alone. On an unordered
 // queue, only [Config.Lane] brings messages together.
 func Grouped[T, Tx any](store TxStore[Tx], handler func(ctx context.Context, tx Tx, ms []Message[T]) error) Mode {
-	m := transactional(store, handler != nil, handler)
-	m.grouped = true
-	return m
+	return newTransactionalMode(grouped, store, handler != nil, handler)
 }
 
-// A committer runs the handler on items, in a transaction with their writes.
-type committer func(items []*item, writes []Write) error
+// A transaction runs the handler on a group, and commits what it staged together
+// with the group's writes. Its error is that of [TxStore.Commit].
+type transaction func(ctx context.Context, group []*job, writes []Write) error
 
-func transactional[T, Tx any](store TxStore[Tx], hasHandler bool, handler func(context.Context, Tx, []Message[T]) error) Mode {
-	return newMode[T](hasHandler, func(l *lane, head *item) Result {
-		return l.transact(head, func(items []*item, writes []Write) error {
-			return store.Commit(l.work, writes, func(tx Tx) error {
-				return protect(func() error {
-					return stage(l, items, writes, func(ms []Message[T]) error { return handler(l.work, tx, ms) })
-				})
-			})
+func newTransactionalMode[T, Tx any](p protocol, store TxStore[Tx], hasHandler bool, handler func(context.Context, Tx, []Message[T]) error) Mode {
+	transact := func(ctx context.Context, group []*job, writes []Write) error {
+		return store.Commit(ctx, writes, func(tx Tx) error {
+			return catchPanic(func() error { return stage(ctx, tx, group, writes, handler) })
 		})
-	}).withStore(store)
+	}
+	return newMode[T](p, store, hasHandler, func(l *lane, j *job) Result { return runTransactional(l, j, transact) })
 }
 
-// stage runs the handler, and puts what it emitted for each item in that item's write.
-func stage[T any](l *lane, items []*item, writes []Write, handler func([]Message[T]) error) (err error) {
-	ms, boxes := make([]Message[T], len(items)), make([]outbox, len(items))
-	for i, it := range items {
-		if ms[i], err = messageFor[T](l.reader, it); err != nil {
+// stage runs the handler, and puts what it emitted for each job in that job's write.
+func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, handler func(context.Context, Tx, []Message[T]) error) error {
+	messages := make([]Message[T], len(group))
+	outboxes := make([]outbox, len(group))
+	for i, j := range group {
+		m, err := messageFor[T](j, writes[i].Record.Doubt)
+		if err != nil {
 			return err
 		}
-		boxes[i].sender, ms[i].outbox = l.cfg.Outbox, &boxes[i]
+		outboxes[i] = outbox{sender: j.route.outbox, recordID: j.attempt.recordID, owner: j.attempt.owner}
+		m.outbox = &outboxes[i]
+		messages[i] = m
 	}
-	err = handler(ms)
-	for i := 0; i < len(boxes) && err == nil; i++ {
-		err = boxes[i].seal(&writes[i].Record)
+	if err := handler(ctx, tx, messages); err != nil {
+		return err
 	}
-	return err
+	for i := range outboxes {
+		if err := outboxes[i].storeIn(&writes[i].Record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// transact commits the head, along with as many of its followers as will go.
-// Each follower learns its record, and is concluded when the lane reaches it.
-func (l *lane) transact(head *item, commit committer) Result {
-	for round := 1; head.fresh(); {
-		items := l.gather()
-		err := l.commit(items, commit)
+// runTransactional commits the lane's next job, the head, along with as many of
+// its followers as will go. It returns the head's result alone. A follower that
+// committed now knows its record, and takes its result from that in its turn.
+func runTransactional(l *lane, head *job, transact transaction) Result {
+	ctx := l.handlerContext()
+	round := 1
+	for head.attempt.mayRun() {
+		group := l.nextGroup(head)
+		err := head.route.records.commit(attemptsOf(group), func(writes []Write) error { return transact(ctx, group, writes) })
 		refused := errors.Is(err, ErrRefused) || errors.Is(err, ErrTooLarge)
 		switch {
 		case err == nil:
-			l.groupSize = min(2*l.groupSize, l.maxGroup())
-			l.flushGroup(items)
-		case !head.fresh(): // its record was in the way, which outranks any other trouble
-		case l.work.Err() != nil:
+			l.groupSize = min(2*l.groupSize, head.route.maxGroup)
+			l.sendGroupOutboxes(group)
+		case !head.attempt.mayRun():
+			// The head's record was in the way. That decides it, whatever else went wrong.
+		case ctx.Err() != nil:
 			return Result{Outcome: Interrupted, Err: err}
-		case refused && len(items) > 1:
-			l.groupSize = len(items) / 2
+		case refused && len(group) > 1:
+			// Any of them may be at fault. Halving finds out which, and keeps their order.
+			l.groupSize = len(group) / 2
 		case refused:
-			return l.fail(head, err)
-		case round < maxRounds && has[*MismatchError](err):
-			round++
-		case round < maxRounds && errors.Is(err, ErrContention) && pause(l.work, round, &head.attempt):
+			return failAlone(ctx, l, head, err)
+		case round < maxWriteRounds && wraps[*MismatchError](err):
+			round++ // the attempts now know the records that were in the way
+		case round < maxWriteRounds && errors.Is(err, ErrContention):
+			if !pauseBeforeRetry(ctx, round, &head.attempt) {
+				return l.stopAfterCommitError(err)
+			}
 			round++
 		default:
-			// The commit may yet land, and must not land behind a later one.
-			l.halted = true
-			return Result{Outcome: Unavailable, Err: err}
+			return l.stopAfterCommitError(err)
 		}
 	}
-	return l.conclude(head)
+	return l.resultFromRecord(head)
 }
 
-// gather returns the head and the fresh messages that can commit with it.
-func (l *lane) gather() []*item {
-	items := []*item{l.items[0]}
-	for _, it := range l.items[1:] {
-		switch {
-		case len(items) >= l.groupSize:
-			return items
-		case it.unfit == nil && it.earlier == nil && it.fresh():
-			items = append(items, it)
-		case l.Ordered && !it.moot():
-			return items
+// stopAfterCommitError stops the lane, because the commit may yet land, and must
+// not land behind a later one.
+func (l *lane) stopAfterCommitError(err error) Result {
+	l.stopped = true
+	return Result{Outcome: Unavailable, Err: err}
+}
+
+// failAlone decides a job whose transaction was refused with no other job in it.
+//
+// The record has the last word. The job may be a duplicate whose handler objects
+// to the very state that the first delivery left, such as stock that is now gone.
+func failAlone(ctx context.Context, l *lane, j *job, refusal error) Result {
+	records := j.route.records
+	if err := records.read(ctx, &j.attempt); err != nil {
+		return Result{Outcome: Unavailable, Err: errors.Join(err, refusal)}
+	}
+	result := j.route.rules.judge(handlerEnd{err: refusal}, j.attempt.failures())
+	if result.Outcome != Ignored {
+		if err := records.recordFailure(ctx, &j.attempt, result); err != nil {
+			return Result{Outcome: Unavailable, Err: errors.Join(err, refusal)}
 		}
 	}
-	return items
-}
-
-// moot reports whether the item is sure to be acknowledged with nothing done,
-// once all before it are. An ordered group may reach past such an item.
-func (it *item) moot() bool {
-	switch e := it.earlier; {
-	case it.unfit != nil:
-		return it.unfit.Ack()
-	case e != nil:
-		return e.fingerprint == it.fingerprint && (e.result.Outcome == "" || e.result.Outcome == Interrupted || e.verdict() == completed)
+	if !j.attempt.mayRun() {
+		return l.resultFromRecord(j)
 	}
-	return it.verdict() == completed
-}
-
-// commit makes one transaction, and tells each item what it showed of its record.
-func (l *lane) commit(items []*item, commit committer) error {
-	writes := make([]Write, len(items))
-	for i, it := range items {
-		writes[i] = l.prepare(&it.attempt, it.next(StatusCompleted))
-		it.doubt = writes[i].Record.Doubt
-	}
-	err := commit(items, writes)
-	mismatch, _ := errors.AsType[*MismatchError](err)
-	for i, it := range items {
-		if err == nil {
-			l.learn(&it.attempt, &writes[i].Record, writes[i].Now)
-		} else if mismatch != nil {
-			if found, ok := mismatch.Found[it.id]; ok {
-				l.learn(&it.attempt, found, writes[i].Now)
-			}
-		}
-	}
-	return err
-}
-
-// fail ends an item that its handler would not commit. The record has the last
-// word, because a duplicate's handler may object to the very state that the
-// first delivery left, such as stock that is now gone.
-func (l *lane) fail(it *item, cause error) Result {
-	a := &it.attempt
-	err := l.look(l.work, a)
-	// Counted once, here: a write that is refused may be the repeat of one that landed.
-	r := l.judge(cause, nil, a.next(StatusReleased).Failures)
-	for round := 0; err == nil; round++ {
-		switch {
-		case !a.fresh():
-			return l.conclude(it)
-		case r.Outcome == Ignored || a.wrote(StatusReleased):
-			return r
-		case round == maxRounds:
-			return Result{Outcome: Unavailable, Err: errContended}
-		}
-		err = l.swap(l.work, a, a.released(r))
-	}
-	return Result{Outcome: Unavailable, Err: errors.Join(err, cause)}
+	return result
 }

@@ -1,0 +1,42 @@
+package dedup
+
+import "slices"
+
+// nextGroup returns the head and the followers that can commit with it.
+func (l *lane) nextGroup(head *job) []*job {
+	group := []*job{head}
+	for _, j := range l.followers() {
+		if len(group) >= l.groupSize {
+			break
+		}
+		if j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun() {
+			group = append(group, j)
+		} else if l.batch.ordered && !j.needsNoWork() {
+			break
+		}
+	}
+	return group
+}
+
+// needsNoWork reports whether the job is sure to be acknowledged with nothing done,
+// once all before it are. An ordered group may reach past such a job.
+func (j *job) needsNoWork() bool {
+	if j.dismissal != nil {
+		return j.dismissal.Ack()
+	}
+	if earlier := j.earlierCopy; earlier != nil {
+		// An earlier copy that is not finished is in this group, or needs no work itself.
+		earlierSucceeds := !earlier.finished() || earlier.attempt.verdict() == completed
+		return earlierSucceeds && earlier.attempt.fingerprint == j.attempt.fingerprint
+	}
+	return j.attempt.verdict() == completed
+}
+
+// sendGroupOutboxes sends a committed group's outboxes together, to save calls. A
+// job whose outbox stays unsent tries alone when the lane reaches it.
+func (l *lane) sendGroupOutboxes(group []*job) {
+	withOutbox := slices.DeleteFunc(group, func(j *job) bool { return j.attempt.verdict() != unsent })
+	if len(withOutbox) > 1 {
+		_ = l.sendOutboxes(withOutbox...)
+	}
+}

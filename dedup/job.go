@@ -1,0 +1,81 @@
+package dedup
+
+import (
+	"crypto/rand"
+	"sync"
+)
+
+// A job is one delivery on its way through a batch. batch.go says who may touch it.
+type job struct {
+	index    int // in Batch.Deliveries
+	delivery Delivery
+	route    *route
+
+	// These are set by reading the message.
+	attempt   attempt
+	keyID     string  // the record id of its key; attempt.recordID differs under a Powertools key
+	laneKey   string  // its value of Config.Lane, if it has one
+	body      any     // decoded, and not yet given to a handler
+	dismissal *Result // set if reading was enough to ignore or reject it
+	cacheMiss bool    // it has a record id, of which the cache knew nothing
+
+	// These are set by planning the lanes.
+	copies      *copies // set if its key occurs again in the batch
+	earlierCopy *job    // the first job of its lane with the same key, if not itself
+
+	mu     sync.Mutex // guards result and final
+	result Result     // what Process reports if it returns now
+	final  bool       // the lane has finished with the job, so result will not change
+}
+
+func newJob(index int, d Delivery, r *route) *job {
+	return &job{index: index, delivery: d, route: r, result: Result{MessageID: d.ID, Outcome: Unstarted}}
+}
+
+// read parses the message, and looks for its record in the cache.
+func (j *job) read(scratch *reading) {
+	j.route.reader.read(scratch, j)
+	j.publish(Result{Outcome: Unstarted}) // names the record, even if no lane reaches the job
+	records := j.route.records
+	if j.dismissal != nil || records == nil {
+		return
+	}
+	j.attempt.owner = rand.Text()
+	j.attempt.redeliveries = max(j.delivery.Receives-1, 0)
+	j.cacheMiss = !records.recall(&j.attempt)
+}
+
+// publish sets the result that the job has if the batch is answered now. A lane
+// publishes before each step that may not end in time.
+func (j *job) publish(r Result) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.result = j.identify(r)
+}
+
+// finish sets the job's last result.
+func (j *job) finish(r Result) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.result = j.identify(r)
+	j.final = true
+}
+
+// identify returns r with the ids of the job's message and record.
+func (j *job) identify(r Result) Result {
+	r.MessageID = j.delivery.ID
+	r.RecordID = j.attempt.recordID
+	return r
+}
+
+func (j *job) currentResult() Result {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.result
+}
+
+func (j *job) finished() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.final
+}

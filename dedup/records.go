@@ -1,0 +1,162 @@
+package dedup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqsonce/sqsonce/internal/backoff"
+)
+
+// maxWriteRounds bounds the writes that one attempt makes while its record keeps
+// changing under it, or its transaction keeps meeting others.
+const maxWriteRounds = 10
+
+var errContended = errors.New("the record kept changing")
+
+// records reads and writes the records in one store, for modes, steps and repairs.
+// Its methods keep each attempt up to date with what the store has shown of its
+// record. It is safe for concurrent use.
+type records struct {
+	store       Store
+	cache       *cache // nil if there is none
+	now         func() time.Time
+	retention   time.Duration
+	leaseLength time.Duration // of a lease that is renewed
+	clockSkew   time.Duration
+	powertools  bool // write records in the form that Powertools honours
+}
+
+// recall tells the attempt what the cache holds, and reports whether it held anything.
+func (r *records) recall(a *attempt) bool {
+	a.seenAt = r.now()
+	a.found = r.cache.get(a.recordID, a.seenAt)
+	return a.found != nil
+}
+
+// observe tells the attempt what the store held at some moment after seenAt.
+func (r *records) observe(a *attempt, found *Record, seenAt time.Time) {
+	a.found = fromPowertoolsForm(found)
+	a.seenAt = seenAt
+	r.cache.add(found, seenAt)
+}
+
+// read fetches the records of several attempts in one call.
+func (r *records) read(ctx context.Context, attempts ...*attempt) error {
+	ids := make([]string, 0, len(attempts))
+	listed := make(map[string]bool, len(attempts))
+	for _, a := range attempts {
+		if !listed[a.recordID] {
+			ids = append(ids, a.recordID)
+			listed[a.recordID] = true
+		}
+	}
+	before := r.now()
+	stored, err := r.store.Get(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for _, a := range attempts {
+		var found *Record
+		if record, ok := stored[a.recordID]; ok {
+			found = &record
+		}
+		r.observe(a, found, before)
+	}
+	return nil
+}
+
+// prepareWrite returns the write that puts next in place of what the attempt last saw.
+func (r *records) prepareWrite(a *attempt, next Record) Write {
+	now := r.now()
+	keepFrom := now
+	if next.LeaseEnd.After(now) {
+		keepFrom = next.LeaseEnd // a record must not expire under its lease
+	}
+	next.Expires = time.Unix(keepFrom.Add(r.retention).Unix()+1, 0)
+	if r.powertools {
+		next = toPowertoolsForm(next)
+	}
+	return Write{Record: next, Prev: storedForm(a.previous()), Now: now}
+}
+
+// swap tries to put next in place of what the attempt last saw. Unless it returns
+// an error, the attempt now knows the record: next, or whatever was in the way.
+func (r *records) swap(ctx context.Context, a *attempt, next Record) error {
+	w := r.prepareWrite(a, next)
+	err := r.store.Swap(ctx, w)
+	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
+		r.observe(a, mismatch.Found[a.recordID], w.Now)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.observe(a, &w.Record, w.Now)
+	return nil
+}
+
+// commit completes the attempts' records in one transaction, which transact makes.
+// Each attempt learns what the transaction showed of its record.
+func (r *records) commit(attempts []*attempt, transact func([]Write) error) error {
+	writes := make([]Write, len(attempts))
+	for i, a := range attempts {
+		writes[i] = r.prepareWrite(a, a.nextRecord(StatusCompleted))
+	}
+	err := transact(writes)
+	mismatch, _ := errors.AsType[*MismatchError](err)
+	for i, a := range attempts {
+		if err == nil {
+			r.observe(a, &writes[i].Record, writes[i].Now)
+		} else if mismatch != nil {
+			if found, ok := mismatch.Found[a.recordID]; ok {
+				r.observe(a, found, writes[i].Now)
+			}
+		}
+	}
+	return err
+}
+
+// recordFailure stores the result of an attempt that held no lease. It returns nil
+// once that is stored, or once a record that blocks the attempt has been found.
+func (r *records) recordFailure(ctx context.Context, a *attempt, result Result) error {
+	for round := 0; a.mayRun() && !a.wrote(StatusReleased); round++ {
+		if round == maxWriteRounds {
+			return errContended
+		}
+		if err := r.swap(ctx, a, a.releasedRecord(result)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resetFailures clears the count of a message that has been dead-lettered, so that
+// a redrive starts afresh. If the write is lost, the redrive gets one attempt.
+func (r *records) resetFailures(ctx context.Context, a *attempt) {
+	if a.wrote(StatusReleased) && a.found.Failures > 0 {
+		next := a.nextRecord(StatusReleased)
+		next.Failures = 0
+		_ = r.swap(ctx, a, next)
+	}
+}
+
+// blockedResult gives the result of an attempt that may neither run nor count as done.
+func (r *records) blockedResult(a *attempt) Result {
+	switch {
+	case a.mayRun():
+		return Result{Outcome: Unavailable, Err: errContended}
+	case a.verdict() == conflict:
+		return rejection(ReasonConflict, ErrConflict)
+	case a.found.Status != StatusInProgress:
+		return Result{Outcome: Busy, Err: fmt.Errorf("the record's status is %q", a.found.Status)}
+	}
+	return Result{Outcome: Busy, RetryAfter: max(0, a.found.LeaseEnd.Sub(r.now()))}
+}
+
+// pauseBeforeRetry spaces out the writes that one attempt repeats. It reports
+// whether ctx outlasted the pause.
+func pauseBeforeRetry(ctx context.Context, try int, a *attempt) bool {
+	return backoff.Policy{Base: 10 * time.Millisecond, Max: 500 * time.Millisecond}.Wait(ctx, try, a.recordID)
+}

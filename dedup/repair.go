@@ -1,0 +1,105 @@
+package dedup
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// repairOwnerPrefix starts the owner of a record that [Repairs] wrote.
+const repairOwnerPrefix = "resolved-"
+
+// ErrChanged means that a repair was not made, because the record is no longer as
+// the operator saw it.
+var ErrChanged = errors.New("the record has changed")
+
+// Repairs makes an operator's changes to the records of any [Store]. The command
+// line uses it for DynamoDB.
+//
+// Each method takes the record as it was read from the store, and changes it only
+// if no attempt has touched it since. A late write from an attempt that was in
+// doubt cannot undo a repair.
+type Repairs struct {
+	Store Store
+
+	// Retention is the least time for which a repaired record is kept. The default
+	// is [DefaultRetention].
+	Retention time.Duration
+}
+
+// Repaired reports whether the last write to the record was made by [Repairs].
+func (r *Record) Repaired() bool { return strings.HasPrefix(r.Owner, repairOwnerPrefix) }
+
+// MarkDone records that a key's effect has happened, so that its messages are
+// acknowledged as duplicates. It refuses a key that is running or has succeeded.
+func (r Repairs) MarkDone(ctx context.Context, seen Record) error {
+	if err := requireState(seen, StateStuck, StateDoubt, StateFailing, StateReady); err != nil {
+		return err
+	}
+	next := seen
+	next.Status = StatusCompleted
+	return r.write(ctx, seen, next)
+}
+
+// MarkRetry records that the effect of a key in doubt did not happen, so that its
+// next message runs, even under [Config.HoldOnDoubt].
+func (r Repairs) MarkRetry(ctx context.Context, seen Record) error {
+	if err := requireState(seen, StateStuck, StateDoubt); err != nil {
+		return err
+	}
+	next := seen
+	next.Status = StatusReleased
+	next.Doubt = false
+	return r.write(ctx, seen, next)
+}
+
+// SendOutbox sends the messages that a committed record holds, under their stored
+// ids, and then marks it as done. It is safe to repeat.
+func (r Repairs) SendOutbox(ctx context.Context, seen Record, sender Sender) error {
+	if err := requireState(seen, StateCommitted); err != nil {
+		return err
+	}
+	if err := sendOutboxes(ctx, sender, []*attempt{{found: &seen}}); err != nil {
+		return err
+	}
+	next := seen
+	next.Status = StatusCompleted
+	next.Outbox = ""
+	return r.write(ctx, seen, next)
+}
+
+func requireState(r Record, allowed ...State) error {
+	if state := r.State(time.Now()); !slices.Contains(allowed, state) {
+		return fmt.Errorf("the state of %s is %s, and this repair needs one of %v", r.ID, state, allowed)
+	}
+	return nil
+}
+
+// write puts next in place of seen, under a new owner and with no failures.
+func (r Repairs) write(ctx context.Context, seen, next Record) error {
+	records := &records{
+		store:      r.Store,
+		now:        time.Now,
+		retention:  max(cmp.Or(r.Retention, DefaultRetention), time.Until(seen.Expires)-time.Second),
+		powertools: mayBePowertoolsID(seen.ID),
+	}
+	a := &attempt{recordID: seen.ID, owner: repairOwnerPrefix + rand.Text()}
+	records.observe(a, &seen, time.Now())
+
+	next.Owner = a.owner
+	next.LeaseEnd = time.Time{}
+	next.Failures = 0
+	next.Error = ""
+	if err := records.swap(ctx, a, next); err != nil {
+		return err
+	}
+	if !a.ownsRecord() {
+		return ErrChanged
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package dedup
+
+import "errors"
+
+// A route is everything that is needed to read and run one sort of message. It
+// is shared by all batches, and its fields do not change after start-up.
+type route struct {
+	reader   *reader
+	mode     Mode
+	rules    failureRules
+	records  *records // nil in repeatable mode
+	outbox   Sender   // nil if handlers cannot emit
+	maxGroup int      // the most messages that the handler takes at once
+	resends  *resendGauge
+}
+
+func newRoute(cfg Config, mode Mode) (*route, error) {
+	reader, readerErr := newReader(cfg, mode.newBody)
+	if err := errors.Join(checkSettingsFitMode(cfg, mode), readerErr, mode.invalid); err != nil {
+		return nil, err
+	}
+	r := &route{
+		reader:   reader,
+		mode:     mode,
+		rules:    failureRules{maxAttempts: cfg.MaxAttempts, holdOnDoubt: cfg.HoldOnDoubt},
+		outbox:   cfg.Outbox,
+		maxGroup: 1,
+		resends:  new(resendGauge),
+	}
+	if mode.protocol == grouped {
+		r.maxGroup = cfg.GroupSize
+	}
+	if mode.protocol != repeatable {
+		r.records = &records{
+			store:       mode.store,
+			cache:       newCache(cfg.CacheSize),
+			now:         cfg.Now,
+			retention:   cfg.Retention,
+			leaseLength: cfg.Lease,
+			clockSkew:   cfg.ClockSkew,
+			powertools:  cfg.Key.powertools != nil,
+		}
+	}
+	return r, nil
+}
+
+// checkSettingsFitMode refuses settings that would have no effect in the mode, or
+// whose promise it could not keep.
+func checkSettingsFitMode(cfg Config, mode Mode) error {
+	var errs []error
+	if cfg.HoldOnDoubt && mode.protocol != leased {
+		errs = append(errs, errors.New("Config.HoldOnDoubt applies only to leased mode"))
+	}
+	if cfg.Outbox != nil && !mode.commits() {
+		errs = append(errs, errors.New("Config.Outbox needs a transactional or grouped handler"))
+	}
+	if cfg.Outbox != nil && cfg.Key.powertools != nil {
+		errs = append(errs, errors.New("Config.Outbox cannot be used with a Powertools key: Powertools cannot send what a record holds"))
+	}
+	if cfg.HoldOnDoubt && cfg.Key.powertools != nil && cfg.Key.source == fromMessageID {
+		errs = append(errs, errors.New("Config.HoldOnDoubt cannot be used with a Powertools key on the message id: a redrive would escape the hold"))
+	}
+	return errors.Join(errs...)
+}
