@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // locateQueue returns the URL of a queue given by URL, ARN or name.
@@ -45,11 +44,11 @@ func redriveTarget(ctx context.Context, client *sqs.Client, url string) (string,
 	if err != nil {
 		return "", queueReadError(client, url, err)
 	}
-	var policy struct{ DeadLetterTargetArn string }
-	if err := json.Unmarshal([]byte(cmp.Or(out.Attributes["RedrivePolicy"], "{}")), &policy); err != nil {
+	policy, err := sqsapi.ParseRedrivePolicy(out.Attributes)
+	if err != nil {
 		return "", fmt.Errorf("the redrive policy of queue %s: %w", url, err)
 	}
-	return policy.DeadLetterTargetArn, nil
+	return policy.DeadLetterARN, nil
 }
 
 func queueReadError(client *sqs.Client, queue string, err error) error {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 type sendOptions struct {
@@ -94,7 +94,7 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 	errs := make([]error, len(messages))
 	if !o.dryRun {
 		status := newStatus(cmd.ErrOrStderr())
-		errs = sqssend.Send(ctx, sqs.NewFromConfig(cfg), c.QueueURL, messages, func(sent int) {
+		errs = sqsapi.Send(ctx, sqs.NewFromConfig(cfg), c.QueueURL, messages, func(sent int) {
 			status.progress(fmt.Sprintf("%d of %d sent", sent, len(messages)))
 		})
 		status.clear()
@@ -104,7 +104,7 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 		entry := sentMessage{Origin: read[i].Origin, ID: m.Attributes[dedup.IDAttribute].StringValue, Group: m.Group}
 		if errs[i] != nil {
 			entry.Error = errs[i].Error()
-			if failure == nil || errors.Is(failure, sqssend.ErrHeldBack) {
+			if failure == nil || errors.Is(failure, sqsapi.ErrHeldBack) {
 				failure = errs[i]
 			}
 		} else if !o.dryRun {
@@ -122,8 +122,8 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 	return failure
 }
 
-func (o *sendOptions) prepare(cmd *cobra.Command, file, queueURL string) (read []msgfile.Message, messages []sqssend.Message, err error) {
-	fifo := sqssend.IsFIFO(queueURL)
+func (o *sendOptions) prepare(cmd *cobra.Command, file, queueURL string) (read []msgfile.Message, messages []sqsapi.Message, err error) {
+	fifo := sqsapi.IsFIFO(queueURL)
 	if o.labels.DeduplicationField != "" && !fifo {
 		return nil, nil, errors.New("--deduplication-field needs a FIFO queue; see --id-field")
 	}

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // statusSample is the number of troubled records that status names.
@@ -35,10 +35,8 @@ type consumerStatus struct {
 }
 
 type queueDepth struct {
-	URL      string `json:"url"`
-	Waiting  int    `json:"waiting"`
-	InFlight int    `json:"in_flight"`
-	Delayed  int    `json:"delayed"`
+	URL string `json:"url"`
+	sqsapi.Depth
 }
 
 func statusCommand() *cobra.Command {
@@ -118,19 +116,15 @@ func readQueueDepth(ctx context.Context, client *sqs.Client, url string) (*queue
 	if url == "" {
 		return nil, nil
 	}
-	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
-	})
+	attributes, err := sqsapi.QueueAttributes(ctx, client, url)
 	if err != nil {
 		return nil, queueReadError(client, url, err)
 	}
-	d := queueDepth{URL: url}
-	for suffix, n := range map[string]*int{"": &d.Waiting, "NotVisible": &d.InFlight, "Delayed": &d.Delayed} {
-		if *n, err = strconv.Atoi(cmp.Or(out.Attributes["ApproximateNumberOfMessages"+suffix], "0")); err != nil {
-			return nil, queueReadError(client, url, err)
-		}
+	depth, err := sqsapi.ParseDepth(attributes)
+	if err != nil {
+		return nil, queueReadError(client, url, err)
 	}
-	return &d, nil
+	return &queueDepth{URL: url, Depth: depth}, nil
 }
 
 func noTrouble() map[records.State]int {
@@ -167,7 +161,7 @@ func (r *statusReport) print(w io.Writer) {
 			row[1], row[2], row[3] = strconv.Itoa(q.Waiting), strconv.Itoa(q.InFlight), strconv.Itoa(q.Delayed)
 		}
 		if q := c.DeadLetters; q != nil {
-			row[4] = strconv.Itoa(q.Waiting + q.InFlight + q.Delayed)
+			row[4] = strconv.Itoa(q.Total())
 		}
 		for _, s := range records.Troubled() {
 			switch n := strconv.Itoa(c.Records[s]); {

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/internal/awsclient"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // maxVisibility is SQS's limit of 12 hours from the receive, less the longest invocation.
@@ -96,4 +97,4 @@ func isQueueURL(s string) bool {
 		name != "" && strings.Trim(name, allowed) == ""
 }
 
-func isFIFO(urlOrARN string) bool { return strings.HasSuffix(urlOrARN, ".fifo") }
+func isFIFO(urlOrARN string) bool { return sqsapi.IsFIFO(urlOrARN) }

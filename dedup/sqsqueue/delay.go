@@ -10,7 +10,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const delayTimeout = 2 * time.Second
@@ -35,7 +35,7 @@ func (h *Handler) retryDelay(k retry) time.Duration {
 // delay sets when each kept message comes back. If that fails, it comes back
 // after the queue's visibility timeout, so nothing here may put the response at risk.
 func (h *Handler) delay(ctx context.Context, kept []retry) {
-	var entries []sqsbatch.Hiding
+	var entries []sqsapi.Hiding
 	heads := map[string]time.Duration{}
 	for _, k := range kept {
 		d := h.retryDelay(k)
@@ -47,7 +47,7 @@ func (h *Handler) delay(ctx context.Context, kept []retry) {
 			heads[group(k.SQSMessage)] = d
 		}
 		if d > 0 {
-			entries = append(entries, sqsbatch.Hiding{Receipt: k.ReceiptHandle, For: d})
+			entries = append(entries, sqsapi.Hiding{Receipt: k.ReceiptHandle, For: d})
 		}
 	}
 	if len(entries) == 0 {
@@ -61,7 +61,7 @@ func (h *Handler) delay(ctx context.Context, kept []retry) {
 	defer cancel()
 	url, err := h.queueURL(ctx, kept[0].EventSourceARN)
 	if err == nil {
-		err = sqsbatch.Hide(ctx, h.cfg.Client, url, entries)
+		err = sqsapi.Hide(ctx, h.cfg.Client, url, entries)
 	}
 	if err != nil {
 		h.cfg.Logger.WarnContext(ctx, "retries will wait for the queue's visibility timeout", "queue", kept[0].EventSourceARN, "error", err)

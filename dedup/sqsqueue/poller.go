@@ -13,7 +13,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const (
@@ -42,7 +42,7 @@ func (p *poller) run(ctx context.Context) {
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var receivers sync.WaitGroup
-	for range min(maxReceivers, max(1, p.cfg.MaxInFlight/(2*sqsbatch.MaxEntries))) {
+	for range min(maxReceivers, max(1, p.cfg.MaxInFlight/(2*sqsapi.MaxEntries))) {
 		receivers.Go(func() {
 			for ctx.Err() == nil {
 				p.receive(ctx, work)
@@ -64,7 +64,7 @@ func (p *poller) receive(ctx, work context.Context) {
 	if before > 0 {
 		backoff.Policy{Base: time.Second, Max: 30 * time.Second}.Wait(ctx, int(before), p.arn)
 	}
-	messages, err := sqsbatch.Receive(ctx, p.receiver, p.cfg.QueueURL, n, p.cfg.Visibility, p.cfg.Wait)
+	messages, err := sqsapi.Receive(ctx, p.receiver, p.cfg.QueueURL, n, p.cfg.Visibility, p.cfg.Wait)
 	p.release(n - len(messages))
 	if err != nil && ctx.Err() == nil {
 		p.trouble.CompareAndSwap(before, before+1)
@@ -87,7 +87,7 @@ func (p *poller) reserve(ctx context.Context) (n int) {
 	case <-ctx.Done():
 		return 0
 	}
-	for n = 1; n < sqsbatch.MaxEntries; n++ {
+	for n = 1; n < sqsapi.MaxEntries; n++ {
 		select {
 		case p.slots <- struct{}{}:
 		default:
@@ -131,15 +131,15 @@ func (p *poller) process(ctx context.Context, received []types.Message, trouble 
 // keepHidden renews the messages' visibility until stop returns. If that fails
 // they are delivered again, and their records keep the two deliveries apart.
 func (p *poller) keepHidden(ctx context.Context, messages []events.SQSMessage) (stop func()) {
-	hidings := make([]sqsbatch.Hiding, len(messages))
+	hidings := make([]sqsapi.Hiding, len(messages))
 	for i, m := range messages {
-		hidings[i] = sqsbatch.Hiding{Receipt: m.ReceiptHandle, For: p.cfg.Visibility}
+		hidings[i] = sqsapi.Hiding{Receipt: m.ReceiptHandle, For: p.cfg.Visibility}
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for backoff.Sleep(ctx, p.cfg.Visibility/3) {
-			if err := sqsbatch.Hide(ctx, p.client, p.cfg.QueueURL, hidings); err != nil && ctx.Err() == nil {
+			if err := sqsapi.Hide(ctx, p.client, p.cfg.QueueURL, hidings); err != nil && ctx.Err() == nil {
 				p.handler.cfg.Logger.WarnContext(ctx, "cannot renew visibility", "error", err)
 			}
 		}
@@ -155,7 +155,7 @@ func (p *poller) delete(ctx context.Context, receipts []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
 	defer cancel()
 	for try := 1; ; try++ {
-		err := sqsbatch.Delete(ctx, p.client, p.cfg.QueueURL, receipts)
+		err := sqsapi.Delete(ctx, p.client, p.cfg.QueueURL, receipts)
 		if err == nil {
 			return
 		}

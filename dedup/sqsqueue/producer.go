@@ -13,7 +13,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/awsclient"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // ProducerClient is the part of *sqs.Client that a [Producer] uses.
@@ -56,7 +56,7 @@ func (e *SendError) Unwrap() error { return e.Err }
 // each group keeps its order, and SQS drops a resend within five minutes.
 func (p *Producer) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 	messages = slices.Clone(messages)
-	wire := make([]sqssend.Message, len(messages))
+	wire := make([]sqsapi.Message, len(messages))
 	for i := range messages {
 		if messages[i].ID == "" {
 			messages[i].ID = rand.Text()
@@ -75,11 +75,11 @@ func (p *Producer) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 		for end < len(messages) && messages[end].Queue == messages[start].Queue {
 			end++
 		}
-		for i, err := range sqssend.Send(ctx, p.client, messages[start].Queue, wire[start:end], nil) {
+		for i, err := range sqsapi.Send(ctx, p.client, messages[start].Queue, wire[start:end], nil) {
 			if err != nil {
 				failure.Unsent = append(failure.Unsent, messages[start+i])
 			}
-			if failure.Err == nil || err != nil && errors.Is(failure.Err, sqssend.ErrHeldBack) {
+			if failure.Err == nil || err != nil && errors.Is(failure.Err, sqsapi.ErrHeldBack) {
 				failure.Err = err
 			}
 		}
@@ -97,13 +97,13 @@ func (p *Producer) Check(o dedup.Outgoing) error {
 	return err
 }
 
-func toWire(o dedup.Outgoing) (sqssend.Message, error) {
+func toWire(o dedup.Outgoing) (sqsapi.Message, error) {
 	if !isQueueURL(o.Queue) {
-		return sqssend.Message{}, fmt.Errorf("%.200q is not a queue's URL", o.Queue)
+		return sqsapi.Message{}, fmt.Errorf("%.200q is not a queue's URL", o.Queue)
 	}
-	m := sqssend.Message{Body: o.Body, Group: o.Group, Attributes: make(map[string]sqssend.Attribute, len(o.Attributes))}
+	m := sqsapi.Message{Body: o.Body, Group: o.Group, Attributes: make(map[string]sqsapi.Attribute, len(o.Attributes))}
 	for name, value := range o.Attributes {
-		m.Attributes[name] = sqssend.Text(value)
+		m.Attributes[name] = sqsapi.Text(value)
 	}
 	return m.Identify(o.Queue, o.ID)
 }

@@ -53,9 +53,9 @@ func mutants(sim, store *judge) []mutant {
 		{"a refused Emit stops the commit", "dedup/outbox.go", "box.err != nil || len(box.messages) == 0", "len(box.messages) == 0", sim},
 		{"outbox confirmation", "dedup/outbox.go", "all...) }); err != nil {", "all...) }); false {", sim},
 		{"a failed send is no failure", "dedup/lane.go", "return Result{Outcome: Unavailable, Err: err}", "return l.judge(err, nil, it.Receives-1)", sim},
-		{"only a listed entry is sent", "internal/sqssend/send.go", `true, errors.New("the queue did not confirm the message")`, "false, nil", sim},
-		{"FIFO group split between calls", "internal/sqssend/send.go", "ok && fifo {", "ok && false {", sim},
-		{"FIFO stop after a failed entry", "internal/sqssend/send.go", "if errs[line[0]] == nil {", "if true {", sim},
+		{"only a listed entry is sent", "internal/sqsapi/send.go", `true, errors.New("the queue did not confirm the message")`, "false, nil", sim},
+		{"FIFO group split between calls", "internal/sqsapi/send.go", "ok && fifo {", "ok && false {", sim},
+		{"FIFO stop after a failed entry", "internal/sqsapi/send.go", "if errs[line[0]] == nil {", "if true {", sim},
 
 		// Steps.
 		{"step result stored", "dedup/step.go", "next.Data = string(data)", "", sim},

@@ -18,7 +18,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // The emulator shuffles a group that it delivers again, so the one message that
@@ -72,7 +72,7 @@ func fifoWithPoison(t *testing.T) {
 		}
 	}
 	q.mustHold(t, 0, len(poison))
-	letters, err := sqsbatch.Receive(t.Context(), sqs.NewFromConfig(emulator.Config(q.Server)), q.DeadLetters, sqsbatch.MaxEntries, 0, 0)
+	letters, err := sqsapi.Receive(t.Context(), sqs.NewFromConfig(emulator.Config(q.Server)), q.DeadLetters, sqsapi.MaxEntries, 0, 0)
 	check(t, err)
 	var noted []string
 	for _, m := range letters {

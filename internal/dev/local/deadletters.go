@@ -6,7 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // NoReason stands in where the library gave none: SQS moved the message, or the function's own code sent it.
@@ -25,7 +25,7 @@ type DeadLetter struct {
 func (r *Runner) TakeDeadLetters(ctx context.Context) ([]DeadLetter, error) {
 	var letters []DeadLetter
 	for {
-		records, err := r.receive(ctx, r.DLQURL, sqsbatch.MaxEntries)
+		records, err := r.receive(ctx, r.DLQURL, sqsapi.MaxEntries)
 		if err != nil || len(records) == 0 {
 			return letters, err
 		}

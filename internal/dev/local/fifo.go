@@ -1,10 +1,11 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // fifoOrder repairs the order of redelivered FIFO messages.
@@ -39,8 +40,7 @@ func (r *Runner) receiveInOrder(ctx context.Context) ([]record, error) {
 // admit sorts one receive's records, and returns those that can be delivered now. o.mu is held.
 func (o *fifoOrder) admit(records []record, full bool) []record {
 	slices.SortStableFunc(records, func(a, b record) int {
-		x, y := a.Attributes["SequenceNumber"], b.Attributes["SequenceNumber"]
-		return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)) // decimal, and too long for an int64
+		return sqsapi.CompareSequence(a.Attributes["SequenceNumber"], b.Attributes["SequenceNumber"])
 	})
 	groups := map[string][]record{}
 	reachedNew := false

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // Polls are short because kumo's long poll does not wake when a visibility timeout ends.
@@ -42,7 +42,7 @@ func (r *Runner) receiveBatch(ctx context.Context) ([]record, error) {
 	var batch []record
 	// Gathering is bounded, or a large batch's first messages would time out before it ran.
 	for start := time.Now(); len(batch) < r.cfg.BatchSize && time.Since(start) < r.cfg.Visibility/2; {
-		want := min(sqsbatch.MaxEntries, r.cfg.BatchSize-len(batch))
+		want := min(sqsapi.MaxEntries, r.cfg.BatchSize-len(batch))
 		records, err := r.receive(ctx, r.QueueURL, want)
 		if err != nil {
 			return nil, err
@@ -51,7 +51,7 @@ func (r *Runner) receiveBatch(ctx context.Context) ([]record, error) {
 			break
 		}
 	}
-	if len(batch) > sqsbatch.MaxEntries {
+	if len(batch) > sqsapi.MaxEntries {
 		return batch, r.setVisibility(ctx, batch, r.cfg.Visibility)
 	}
 	return batch, nil
@@ -103,16 +103,16 @@ func (r *Runner) invoke(ctx context.Context, s *slot, event []byte, batch []reco
 }
 
 func (r *Runner) receive(ctx context.Context, url string, n int) ([]record, error) {
-	messages, err := sqsbatch.Receive(ctx, r.sqs, url, n, 0, 0)
+	messages, err := sqsapi.Receive(ctx, r.sqs, url, n, 0, 0)
 	return mapSlice(messages, r.record), err
 }
 
 func (r *Runner) delete(ctx context.Context, url string, records []record) error {
-	return sqsbatch.IgnoreEntries(sqsbatch.Delete(ctx, r.sqs, url, mapSlice(records, func(m record) string { return m.ReceiptHandle })))
+	return sqsapi.IgnoreEntries(sqsapi.Delete(ctx, r.sqs, url, mapSlice(records, func(m record) string { return m.ReceiptHandle })))
 }
 
 func (r *Runner) setVisibility(ctx context.Context, records []record, d time.Duration) error {
-	return sqsbatch.IgnoreEntries(sqsbatch.Hide(ctx, r.sqs, r.QueueURL, mapSlice(records, func(m record) sqsbatch.Hiding {
-		return sqsbatch.Hiding{Receipt: m.ReceiptHandle, For: d}
+	return sqsapi.IgnoreEntries(sqsapi.Hide(ctx, r.sqs, r.QueueURL, mapSlice(records, func(m record) sqsapi.Hiding {
+		return sqsapi.Hiding{Receipt: m.ReceiptHandle, For: d}
 	})))
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	ddbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // Resources are what a Runner created.
@@ -74,30 +74,16 @@ func (r *Runner) createQueue(ctx context.Context, name string, attributes map[st
 	return emulator.QueueURL(r.cfg.Endpoint, *out.QueueUrl), nil
 }
 
-func (r *Runner) queueAttributes(ctx context.Context, url string) (map[string]string, error) {
-	out, err := r.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &url, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return out.Attributes, nil
-}
-
 func (r *Runner) queueARN(ctx context.Context, url string) (string, error) {
-	attributes, err := r.queueAttributes(ctx, url)
+	attributes, err := sqsapi.QueueAttributes(ctx, r.sqs, url)
 	return attributes["QueueArn"], err
 }
 
 // depth counts a queue's messages, whether visible, in flight or delayed.
 func (r *Runner) depth(ctx context.Context, url string) (int, error) {
-	attributes, err := r.queueAttributes(ctx, url)
-	total := 0
-	for _, state := range []string{"", "NotVisible", "Delayed"} {
-		n, _ := strconv.Atoi(attributes["ApproximateNumberOfMessages"+state]) // absent means none
-		total += n
-	}
-	return total, err
+	attributes, err := sqsapi.QueueAttributes(ctx, r.sqs, url)
+	depth, _ := sqsapi.ParseDepth(attributes) // an unreadable count is taken as zero
+	return depth.Total(), err
 }
 
 // createTable returns the table's name if the table now exists, even with an error, so that it gets deleted.

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // GroupBy sets each message's group id to a string or number in its body.
@@ -17,7 +17,7 @@ func GroupBy(messages []Message, field string) error {
 	for i, m := range messages {
 		id, err := m.Field(field)
 		if err == nil {
-			err = sqssend.CheckGroup(id)
+			err = sqsapi.CheckGroup(id)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.Origin, err)

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // MaxFileSize bounds a file, since all of it is checked in memory before any is sent.
@@ -32,18 +32,15 @@ type Message struct {
 }
 
 // An Attribute is an SQS message attribute.
-type Attribute = sqssend.Attribute
+type Attribute = sqsapi.Attribute
 
 // MaxMessageSize is SQS's limit on a message with its attributes, and on a batch.
-const MaxMessageSize = sqssend.MaxSize
+const MaxMessageSize = sqsapi.MaxSize
 
 // SQS returns the message as it is sent.
-func (m Message) SQS() sqssend.Message {
-	return sqssend.Message{Body: m.Body, Attributes: m.Attributes, Group: m.GroupID}
+func (m Message) SQS() sqsapi.Message {
+	return sqsapi.Message{Body: m.Body, Attributes: m.Attributes, Group: m.GroupID}
 }
-
-// Size is what the message counts towards MaxMessageSize.
-func (m Message) Size() int { return m.SQS().Size() }
 
 // ReadFile is Read for a named file. Its errors begin with the name.
 func ReadFile(name string) ([]Message, error) {

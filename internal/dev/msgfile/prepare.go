@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // Labels says where messages get their ids and groups. Fields are paths, as in [Message.Field].
@@ -23,7 +23,7 @@ type Labels struct {
 //
 // An id that neither a field nor a saved attribute gives is a digest of the whole file, and a position in it.
 // So the same file sent again has the same ids, while equal lines, in one file or two, stay different messages.
-func Prepare(messages []Message, queueURL string, labels Labels) ([]sqssend.Message, error) {
+func Prepare(messages []Message, queueURL string, labels Labels) ([]sqsapi.Message, error) {
 	digest := sha256.New()
 	enc := json.NewEncoder(digest)
 	_ = enc.Encode(labels.IDSalt) // strings and bytes always encode
@@ -32,7 +32,7 @@ func Prepare(messages []Message, queueURL string, labels Labels) ([]sqssend.Mess
 	}
 	stem := digest.Sum(nil)[:16]
 
-	prepared := make([]sqssend.Message, len(messages))
+	prepared := make([]sqsapi.Message, len(messages))
 	firstUse := map[string]int{} // by deduplication id
 	for i, m := range messages {
 		p, err := labels.apply(m, queueURL, fmt.Sprintf("%x-%d", stem, i+1))
@@ -49,7 +49,7 @@ func Prepare(messages []Message, queueURL string, labels Labels) ([]sqssend.Mess
 	return prepared, nil
 }
 
-func (l Labels) apply(m Message, queueURL, madeUpID string) (sqssend.Message, error) {
+func (l Labels) apply(m Message, queueURL, madeUpID string) (sqsapi.Message, error) {
 	p, id := m.SQS(), cmp.Or(m.Attributes[dedup.IDAttribute].StringValue, madeUpID)
 	p.Group = cmp.Or(l.Group, p.Group)
 	for _, f := range []struct {
@@ -70,10 +70,10 @@ func (l Labels) apply(m Message, queueURL, madeUpID string) (sqssend.Message, er
 	}
 	_, hasID := p.Attributes[dedup.IDAttribute]
 	switch {
-	case p.DeduplicationID != "" && !sqssend.ValidID(p.DeduplicationID):
+	case p.DeduplicationID != "" && !sqsapi.ValidID(p.DeduplicationID):
 		return p, fmt.Errorf("%.140q cannot be a deduplication id: SQS wants 1 to 128 ASCII letters, digits or punctuation marks", p.DeduplicationID)
-	case !hasID && len(p.Attributes) == sqssend.MaxAttributes:
-		return p, fmt.Errorf("the message has %d attributes, which leaves no room for its id", sqssend.MaxAttributes)
+	case !hasID && len(p.Attributes) == sqsapi.MaxAttributes:
+		return p, fmt.Errorf("the message has %d attributes, which leaves no room for its id", sqsapi.MaxAttributes)
 	}
 	return p.Identify(queueURL, id)
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // Unknown is the reason of a letter that gives none, as when a redrive policy moved it.
@@ -43,7 +43,7 @@ type Letter struct {
 	Sent       time.Time `json:"sent,omitzero"`
 	Body       string    `json:"body"`
 
-	attributes map[string]sqssend.Attribute
+	attributes map[string]sqsapi.Attribute
 	sequence   string
 }
 
@@ -58,21 +58,21 @@ func newLetter(m types.Message) Letter {
 		Source:     cmp.Or(m.Attributes["DeadLetterQueueSourceArn"], note.Source),
 		Group:      m.Attributes["MessageGroupId"],
 		Body:       aws.ToString(m.Body),
-		attributes: map[string]sqssend.Attribute{},
+		attributes: map[string]sqsapi.Attribute{},
 		sequence:   m.Attributes["SequenceNumber"],
 	}
 	if ms, err := strconv.ParseInt(m.Attributes["SentTimestamp"], 10, 64); err == nil {
 		l.Sent = time.UnixMilli(ms).UTC()
 	}
 	for name, a := range m.MessageAttributes {
-		l.attributes[name] = sqssend.Attribute{DataType: aws.ToString(a.DataType), StringValue: aws.ToString(a.StringValue), BinaryValue: a.BinaryValue}
+		l.attributes[name] = sqsapi.Attribute{DataType: aws.ToString(a.DataType), StringValue: aws.ToString(a.StringValue), BinaryValue: a.BinaryValue}
 	}
 	return l
 }
 
 // outgoing returns the letter as it goes back to a queue, and whether it takes its first id along.
-func (l Letter) outgoing(to queueInfo) (m sqssend.Message, keepsID bool) {
-	m = sqssend.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group}
+func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
+	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group}
 	if to.fifo {
 		// The same for a resend of this letter, which SQS may safely drop, and
 		// different for the letter of a later trip, which has another id and time.
@@ -85,8 +85,8 @@ func (l Letter) outgoing(to queueInfo) (m sqssend.Message, keepsID bool) {
 	// The reason is dropped: it would be stale if a redrive policy moved the message here again.
 	noted := m
 	noted.Attributes = maps.Clone(l.attributes)
-	noted.Attributes[deadletter.Attribute] = sqssend.Text(deadletter.Note{MessageID: l.OriginalID}.String())
-	if len(noted.Attributes) > sqssend.MaxAttributes || noted.Size() > to.maxSize {
+	noted.Attributes[deadletter.Attribute] = sqsapi.Text(deadletter.Note{MessageID: l.OriginalID}.String())
+	if len(noted.Attributes) > sqsapi.MaxAttributes || noted.Size() > to.maxSize {
 		return m, false
 	}
 	return noted, true

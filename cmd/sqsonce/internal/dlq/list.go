@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // listFor bounds the time for which a listing hides letters from other readers.
@@ -45,7 +45,7 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 
 	byReason, stopped := map[string][]Letter{}, ""
 	for start := time.Now(); stopped == ""; {
-		n := sqsbatch.MaxEntries
+		n := sqsapi.MaxEntries
 		if cfg.Limit > 0 {
 			n = min(n, cfg.Limit-len(s.seen))
 		}

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // MinRate is the lowest rate: a longer pause would let held letters become visible.
@@ -95,12 +94,12 @@ type redrive struct {
 }
 
 func (r *redrive) run(ctx context.Context) error {
-	size := sqsbatch.MaxEntries
+	size := sqsapi.MaxEntries
 	if r.cfg.Rate > 0 {
-		size = int(max(1, min(sqsbatch.MaxEntries, r.cfg.Rate)))
+		size = int(max(1, min(sqsapi.MaxEntries, r.cfg.Rate)))
 	}
 	for !r.atLimit(0) {
-		letters, err := r.scan.next(ctx, sqsbatch.MaxEntries)
+		letters, err := r.scan.next(ctx, sqsapi.MaxEntries)
 		if err != nil || len(letters) == 0 {
 			return err
 		}
@@ -158,13 +157,13 @@ func (r *redrive) move(ctx context.Context, batch []Letter) error {
 		if err := r.pace(ctx, len(batch)); err != nil {
 			return err
 		}
-		messages := make([]sqssend.Message, len(batch))
+		messages := make([]sqsapi.Message, len(batch))
 		for i, l := range batch {
 			messages[i], _ = l.outgoing(r.to)
 		}
 		call, cancel := uninterrupted(ctx)
 		defer cancel()
-		errs = sqssend.Send(call, r.scan.client, r.to.url, messages, nil)
+		errs = sqsapi.Send(call, r.scan.client, r.to.url, messages, nil)
 	}
 
 	var sent []Letter
@@ -173,11 +172,11 @@ func (r *redrive) move(ctx context.Context, batch []Letter) error {
 		switch err := errs[i]; {
 		case err == nil:
 			sent, r.report.Moved = append(sent, l), append(r.report.Moved, Move{ID: l.ID, Reason: l.Reason})
-		case errors.Is(err, sqssend.ErrHeldBack):
+		case errors.Is(err, sqsapi.ErrHeldBack):
 			r.leave(l, Blocked, "")
 		default:
 			r.leave(l, NotSent, err.Error())
-			if !errors.Is(err, sqssend.ErrRefused) { // the next letter would fare no better
+			if !errors.Is(err, sqsapi.ErrRefused) { // the next letter would fare no better
 				fatal = fmt.Errorf("send to %s: %w", r.to.url, err)
 			}
 		}

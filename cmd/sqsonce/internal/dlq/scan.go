@@ -13,8 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
-	"github.com/sqsonce/sqsonce/internal/sqssend"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 
 // Client is the part of *sqs.Client that this package uses.
 type Client interface {
-	sqssend.Client
+	sqsapi.Client
 	GetQueueAttributes(context.Context, *sqs.GetQueueAttributesInput, ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error)
 	ReceiveMessage(context.Context, *sqs.ReceiveMessageInput, ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error)
 	DeleteMessageBatch(context.Context, *sqs.DeleteMessageBatchInput, ...func(*sqs.Options)) (*sqs.DeleteMessageBatchOutput, error)
@@ -41,19 +40,16 @@ type queueInfo struct {
 }
 
 func describe(ctx context.Context, client Client, url string) (queueInfo, error) {
-	q := queueInfo{url: url, fifo: sqssend.IsFIFO(url), asOf: time.Now()}
+	q := queueInfo{url: url, fifo: sqsapi.IsFIFO(url), asOf: time.Now()}
 	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
 	if err != nil {
 		return q, fmt.Errorf("queue %s: %w", url, err)
 	}
-	number := func(name string) int {
-		n, _ := strconv.Atoi(out.Attributes[name]) // absent means none
-		return n
-	}
-	q.arn, q.maxSize = out.Attributes["QueueArn"], cmp.Or(number("MaximumMessageSize"), sqssend.MaxSize)
-	for _, state := range []string{"", "NotVisible", "Delayed"} {
-		q.depth += number("ApproximateNumberOfMessages" + state)
-	}
+	q.arn = out.Attributes["QueueArn"]
+	maxSize, _ := strconv.Atoi(out.Attributes["MaximumMessageSize"]) // zero if absent
+	q.maxSize = cmp.Or(maxSize, sqsapi.MaxSize)
+	depth, _ := sqsapi.ParseDepth(out.Attributes) // an unreadable count is taken as zero
+	q.depth = depth.Total()
 	// The server tells whole seconds, so the local clock is the better one unless it is wrong.
 	if server, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok && server.Sub(q.asOf).Abs() > 2*time.Second {
 		q.asOf = server
@@ -98,7 +94,7 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 			return nil, err
 		}
 		call, cancel := uninterrupted(ctx)
-		messages, err := sqsbatch.Receive(call, s.client, s.queue.url, n, hideFor, time.Second)
+		messages, err := sqsapi.Receive(call, s.client, s.queue.url, n, hideFor, time.Second)
 		cancel()
 		if err != nil {
 			return nil, err
@@ -111,10 +107,7 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 			}
 		}
 	}
-	// Sequence numbers are decimal, and too long for an int64.
-	slices.SortStableFunc(letters, func(a, b Letter) int {
-		return cmp.Or(cmp.Compare(len(a.sequence), len(b.sequence)), cmp.Compare(a.sequence, b.sequence))
-	})
+	slices.SortStableFunc(letters, func(a, b Letter) int { return sqsapi.CompareSequence(a.sequence, b.sequence) })
 	return letters, nil
 }
 
@@ -124,7 +117,7 @@ func (s *scan) renew(ctx context.Context) error {
 		return ctx.Err()
 	}
 	s.renewed = time.Now()
-	return sqsbatch.IgnoreEntries(s.hide(ctx, hideFor))
+	return sqsapi.IgnoreEntries(s.hide(ctx, hideFor))
 }
 
 // close makes the held letters visible, even if ctx has ended.
@@ -138,11 +131,11 @@ func (s *scan) close(ctx context.Context) error {
 func (s *scan) hide(ctx context.Context, d time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, hideFor)
 	defer cancel()
-	var hidings []sqsbatch.Hiding
+	var hidings []sqsapi.Hiding
 	for _, receipt := range s.held {
-		hidings = append(hidings, sqsbatch.Hiding{Receipt: receipt, For: d})
+		hidings = append(hidings, sqsapi.Hiding{Receipt: receipt, For: d})
 	}
-	return sqsbatch.Hide(ctx, s.client, s.queue.url, hidings)
+	return sqsapi.Hide(ctx, s.client, s.queue.url, hidings)
 }
 
 func (s *scan) delete(ctx context.Context, letters []Letter) error {
@@ -151,16 +144,16 @@ func (s *scan) delete(ctx context.Context, letters []Letter) error {
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	in := &sqs.DeleteMessageBatchInput{QueueUrl: &s.queue.url}
+	receipts := make([]string, len(letters))
 	for i, l := range letters {
-		in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: new(s.held[l.ID])})
+		receipts[i] = s.held[l.ID]
 	}
-	out, err := s.client.DeleteMessageBatch(ctx, in)
+	confirmed, err := sqsapi.DeleteBatch(ctx, s.client, s.queue.url, receipts)
 	if err != nil {
 		return err
 	}
 	for i, l := range letters {
-		if slices.ContainsFunc(out.Successful, func(e types.DeleteMessageBatchResultEntry) bool { return aws.ToString(e.Id) == strconv.Itoa(i) }) {
+		if confirmed[i] {
 			delete(s.held, l.ID)
 		} else {
 			err = fmt.Errorf("SQS did not confirm the deletion of %s", l.ID)

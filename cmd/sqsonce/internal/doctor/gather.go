@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -20,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
+
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const defaultAttempts = 5 // dedup.Config.MaxAttempts
@@ -152,7 +153,7 @@ func (g gatherer) readMapping(ctx context.Context, c *consumer, s source, all []
 	queueARN := aws.ToString(s.EventSourceArn)
 	m := mapping{
 		queueName:       queueName(queueARN),
-		fifo:            strings.HasSuffix(queueARN, ".fifo"),
+		fifo:            sqsapi.IsFIFO(queueARN),
 		batchSize:       cmp.Or(int(aws.ToInt32(s.BatchSize)), 10),
 		window:          int(aws.ToInt32(s.MaximumBatchingWindowInSeconds)),
 		reportsFailures: slices.Contains(s.FunctionResponseTypes, types.FunctionResponseTypeReportBatchItemFailures),
@@ -195,18 +196,13 @@ func (g gatherer) readQueue(ctx context.Context, c *consumer, queueARN string) (
 }
 
 func parseQueue(attributes map[string]string) (*queue, error) {
-	var redrive struct {
-		DeadLetterTargetArn string
-		MaxReceiveCount     json.Number // SQS returns a number or a string
-	}
-	policyErr := json.Unmarshal([]byte(cmp.Or(attributes["RedrivePolicy"], "{}")), &redrive)
-	receives, receivesErr := strconv.Atoi(cmp.Or(string(redrive.MaxReceiveCount), "0"))
+	redrive, policyErr := sqsapi.ParseRedrivePolicy(attributes)
 	visibility, visibilityErr := strconv.Atoi(attributes["VisibilityTimeout"])
 	retention, retentionErr := strconv.Atoi(attributes["MessageRetentionPeriod"])
-	if err := errors.Join(policyErr, receivesErr, visibilityErr, retentionErr); err != nil {
+	if err := errors.Join(policyErr, visibilityErr, retentionErr); err != nil {
 		return nil, err
 	}
-	return &queue{visibility, retention, receives, redrive.DeadLetterTargetArn, attributes["ContentBasedDeduplication"] == "true"}, nil
+	return &queue{visibility, retention, redrive.MaxReceives, redrive.DeadLetterARN, attributes["ContentBasedDeduplication"] == "true"}, nil
 }
 
 func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string) *table {

@@ -1,5 +1,4 @@
-// Package sqssend checks messages against SQS's rules and sends them in batches.
-package sqssend
+package sqsapi
 
 import (
 	"errors"
@@ -33,9 +32,6 @@ type Attribute struct {
 
 // Text returns a String attribute.
 func Text(value string) Attribute { return Attribute{DataType: "String", StringValue: value} }
-
-// IsFIFO reports whether a queue's URL, ARN or name is that of a FIFO queue.
-func IsFIFO(queue string) bool { return strings.HasSuffix(queue, ".fifo") }
 
 // Size is what the message counts towards MaxSize.
 func (m Message) Size() int {

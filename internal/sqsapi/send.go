@@ -1,4 +1,4 @@
-package sqssend
+package sqsapi
 
 import (
 	"context"
@@ -17,10 +17,9 @@ import (
 )
 
 const (
-	maxEntries    = 10
 	maxBatchBytes = 256 << 10 // what every emulator takes; a larger message goes alone
 	maxTries      = 5
-	parallelCalls = 8
+	parallelSends = 8
 )
 
 // ErrHeldBack is the result of a message that was not tried, since an earlier
@@ -45,13 +44,13 @@ func Send(ctx context.Context, client Client, queueURL string, messages []Messag
 	errs := slices.Repeat([]error{ErrHeldBack}, len(messages))
 	lines := lineUp(messages, IsFIFO(queueURL))
 	for sent := 0; len(lines) > 0; {
-		n := min(len(lines), maxEntries*parallelCalls)
+		n := min(len(lines), MaxEntries*parallelSends)
 		heads := make([]int, n)
 		for i := range heads {
 			heads[i] = lines[i][0]
 		}
 		var g errgroup.Group
-		for _, batch := range batches(messages, heads) {
+		for _, batch := range batches(messages, heads, maxBatchBytes) {
 			g.Go(func() error { return sendBatch(ctx, client, queueURL, messages, batch, errs) })
 		}
 		if g.Wait() != nil {
@@ -71,6 +70,38 @@ func Send(ctx context.Context, client Client, queueURL string, messages []Messag
 	return errs
 }
 
+// SendInOrder sends messages in full batches, one call at a time, so that an
+// emulator queues them in the order given even on a standard queue. After each
+// call, it passes sent the ids that the queue gave to the messages it accepted.
+//
+// Unlike Send, it retries nothing and stops at the first failure. If the error
+// is ErrRefused, refused is the index of the message that the queue refused.
+func SendInOrder(ctx context.Context, client Client, queueURL string, messages []Message, sent func(ids []string)) (refused int, err error) {
+	indexes := make([]int, len(messages))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	for _, batch := range batches(messages, indexes, MaxSize) {
+		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch))
+		if err != nil {
+			return 0, err
+		}
+		var ids []string
+		for _, e := range out.Successful {
+			ids = append(ids, aws.ToString(e.MessageId))
+		}
+		sent(ids)
+		for _, i := range batch {
+			for _, f := range out.Failed {
+				if aws.ToString(f.Id) == strconv.Itoa(i) {
+					return i, refusal(f)
+				}
+			}
+		}
+	}
+	return 0, nil
+}
+
 // lineUp returns the indexes of messages, in lines that must each go in order.
 func lineUp(messages []Message, fifo bool) (lines [][]int) {
 	byGroup := map[string]int{}
@@ -84,25 +115,33 @@ func lineUp(messages []Message, fifo bool) (lines [][]int) {
 	return lines
 }
 
-func batches(messages []Message, indexes []int) (all [][]int) {
+// batches divides the messages at indexes into calls of at most MaxEntries
+// messages and maxBytes bytes. A message larger than maxBytes gets a call of its own.
+func batches(messages []Message, indexes []int, maxBytes int) (all [][]int) {
 	size := 0
 	for _, i := range indexes {
-		if size += messages[i].Size(); len(all) == 0 || size > maxBatchBytes || len(all[len(all)-1]) == maxEntries {
-			all, size = append(all, nil), messages[i].Size()
+		size += messages[i].Size()
+		if len(all) == 0 || size > maxBytes || len(all[len(all)-1]) == MaxEntries {
+			all = append(all, nil)
+			size = messages[i].Size()
 		}
 		all[len(all)-1] = append(all[len(all)-1], i)
 	}
 	return all
 }
 
+func sendInput(queueURL string, messages []Message, batch []int) *sqs.SendMessageBatchInput {
+	in := &sqs.SendMessageBatchInput{QueueUrl: &queueURL}
+	for _, i := range batch {
+		in.Entries = append(in.Entries, messages[i].entry(strconv.Itoa(i)))
+	}
+	return in
+}
+
 // sendBatch fills in errs for a batch. It returns an error if a whole call failed.
 func sendBatch(ctx context.Context, client Client, queueURL string, messages []Message, batch []int, errs []error) error {
 	for try := 1; ; try++ {
-		in := &sqs.SendMessageBatchInput{QueueUrl: &queueURL}
-		for _, i := range batch {
-			in.Entries = append(in.Entries, messages[i].entry(strconv.Itoa(i)))
-		}
-		out, err := client.SendMessageBatch(ctx, in)
+		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch))
 		var again []int
 		for _, i := range batch {
 			retry := false
@@ -124,13 +163,17 @@ func sendBatch(ctx context.Context, client Client, queueURL string, messages []M
 func verdict(out *sqs.SendMessageBatchOutput, id string) (retry bool, err error) {
 	for _, f := range out.Failed {
 		if aws.ToString(f.Id) == id {
-			return !f.SenderFault, fmt.Errorf("%w: %s: %s", ErrRefused, aws.ToString(f.Code), aws.ToString(f.Message))
+			return !f.SenderFault, refusal(f)
 		}
 	}
 	if slices.ContainsFunc(out.Successful, func(s types.SendMessageBatchResultEntry) bool { return aws.ToString(s.Id) == id }) {
 		return false, nil
 	}
 	return true, errors.New("the queue did not confirm the message")
+}
+
+func refusal(f types.BatchResultErrorEntry) error {
+	return fmt.Errorf("%w: %s: %s", ErrRefused, aws.ToString(f.Code), aws.ToString(f.Message))
 }
 
 func (m Message) entry(id string) types.SendMessageBatchRequestEntry {

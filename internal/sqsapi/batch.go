@@ -1,5 +1,4 @@
-// Package sqsbatch receives, deletes and hides SQS messages, any number at a time.
-package sqsbatch
+package sqsapi
 
 import (
 	"context"
@@ -19,6 +18,7 @@ import (
 // MaxEntries is SQS's limit on the messages in one call.
 const MaxEntries = 10
 
+// parallelCalls is the most calls that Delete or Hide makes at once.
 const parallelCalls = 32
 
 // ErrEntries means that every call succeeded, but some entries did not.
@@ -66,16 +66,36 @@ func Receive(ctx context.Context, client receiver, url string, n int, visibility
 // Delete removes the messages that have these receipt handles.
 func Delete(ctx context.Context, client deleter, url string, receipts []string) error {
 	return inCalls(ctx, "delete from "+url, receipts, func(chunk []string) ([]types.BatchResultErrorEntry, error) {
-		in := &sqs.DeleteMessageBatchInput{QueueUrl: &url}
-		for i := range chunk {
-			in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: &chunk[i]})
-		}
-		out, err := client.DeleteMessageBatch(ctx, in)
+		out, err := client.DeleteMessageBatch(ctx, deleteInput(url, chunk))
 		if err != nil {
 			return nil, err
 		}
 		return out.Failed, nil
 	})
+}
+
+// DeleteBatch removes up to MaxEntries messages in one call. For each receipt
+// handle, it reports whether SQS confirmed the deletion.
+func DeleteBatch(ctx context.Context, client deleter, url string, receipts []string) ([]bool, error) {
+	out, err := client.DeleteMessageBatch(ctx, deleteInput(url, receipts))
+	if err != nil {
+		return nil, err
+	}
+	confirmed := make([]bool, len(receipts))
+	for i := range receipts {
+		confirmed[i] = slices.ContainsFunc(out.Successful, func(e types.DeleteMessageBatchResultEntry) bool {
+			return aws.ToString(e.Id) == strconv.Itoa(i)
+		})
+	}
+	return confirmed, nil
+}
+
+func deleteInput(url string, receipts []string) *sqs.DeleteMessageBatchInput {
+	in := &sqs.DeleteMessageBatchInput{QueueUrl: &url}
+	for i := range receipts {
+		in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: &receipts[i]})
+	}
+	return in
 }
 
 // A Hiding keeps one message invisible for a time from now, rounded up to seconds.

@@ -1,4 +1,4 @@
-package sqssend
+package sqsapi
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package sqsbatch_test
+package sqsapi_test
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/sqsonce/sqsonce/internal/sqsbatch"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 var errThrottled = errors.New("throttled")
@@ -34,14 +34,14 @@ func (faultyQueue) DeleteMessageBatch(_ context.Context, in *sqs.DeleteMessageBa
 func TestAFailedCallOutranksFailedEntries(t *testing.T) {
 	receipts := make([]string, 1000) // more calls than run at once, so the first ends before the last starts
 	receipts[0], receipts[15] = "stale", "stale"
-	err := sqsbatch.Delete(t.Context(), faultyQueue{}, "q", receipts)
-	if !errors.Is(err, sqsbatch.ErrEntries) || !strings.Contains(err.Error(), "2 of 1000") {
+	err := sqsapi.Delete(t.Context(), faultyQueue{}, "q", receipts)
+	if !errors.Is(err, sqsapi.ErrEntries) || !strings.Contains(err.Error(), "2 of 1000") {
 		t.Errorf("with two stale receipts: %v", err)
 	}
 
 	receipts[999] = "throttled"
-	err = sqsbatch.Delete(t.Context(), faultyQueue{}, "q", receipts)
-	if !errors.Is(err, errThrottled) || errors.Is(err, sqsbatch.ErrEntries) {
+	err = sqsapi.Delete(t.Context(), faultyQueue{}, "q", receipts)
+	if !errors.Is(err, errThrottled) || errors.Is(err, sqsapi.ErrEntries) {
 		t.Errorf("with a throttled call too: %v", err)
 	}
 }
