@@ -3,6 +3,7 @@ package canon
 import (
 	"bytes"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -23,11 +24,11 @@ type field struct {
 	children []*field
 }
 
-// Add wants the member at path, and returns its index for Scanner.Value. Dots
-// separate the names in a path, and a backslash makes the next character
-// literal. With omit, the member is left out of the canonical form.
-func (f *Fields) Add(path string, omit bool) (int, error) {
-	node := &f.root
+// SplitPath returns the member names in a field path. Dots separate the names,
+// and a backslash makes the next character literal. Every name must be valid
+// UTF-8, and none may be empty.
+func SplitPath(path string) ([]string, error) {
+	var names []string
 	var name []byte
 	for i := 0; i <= len(path); i++ {
 		if i < len(path) && path[i] != '.' {
@@ -37,11 +38,27 @@ func (f *Fields) Add(path string, omit bool) (int, error) {
 			name = append(name, path[i])
 			continue
 		}
-		quoted, err := jsontext.AppendQuote(nil, name)
-		if err != nil || len(name) == 0 {
-			return 0, fmt.Errorf(`%q is not a field path, such as "order_id" or "order.id"`, path)
+		if len(name) == 0 || !utf8.Valid(name) {
+			return nil, fmt.Errorf(`%q is not a field path, such as "order_id" or "order.id"`, path)
 		}
-		node, name = node.ensure(quoted, path), name[:0]
+		names = append(names, string(name))
+		name = name[:0]
+	}
+	return names, nil
+}
+
+// Add asks for the member at path, which is read by [SplitPath], and returns
+// the index to pass to Scanner.Value. If omit is true, the member is left out of
+// the canonical form.
+func (f *Fields) Add(path string, omit bool) (int, error) {
+	names, err := SplitPath(path)
+	if err != nil {
+		return 0, err
+	}
+	node := &f.root
+	for _, name := range names {
+		quoted, _ := jsontext.AppendQuote(nil, name) // it fails only for invalid UTF-8
+		node = node.ensure(quoted, path)
 	}
 	if node.slot == 0 {
 		f.count++

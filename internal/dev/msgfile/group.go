@@ -3,16 +3,16 @@ package msgfile
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/canon"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // GroupBy sets each message's group id to a string or number in its body.
-// Dots in field lead into nested objects.
+// field is a path, as in [Message.Field].
 func GroupBy(messages []Message, field string) error {
 	for i, m := range messages {
 		id, err := m.Field(field)
@@ -27,9 +27,14 @@ func GroupBy(messages []Message, field string) error {
 	return nil
 }
 
-// Field returns the string or number at a path in the body, spelled as a
-// consumer's key is: 42, 42.0 and "42" are one value.
+// Field returns the string or number at a path in the body. The path is written
+// as for [dedup.Field]. The value is spelled as a consumer's key is, so 42, 42.0
+// and "42" all give "42".
 func (m Message) Field(path string) (string, error) {
+	names, err := canon.SplitPath(path)
+	if err != nil {
+		return "", err
+	}
 	value := json.RawMessage(m.Body)
 	if !json.Valid(value) {
 		return "", fmt.Errorf("the body is not JSON, so it has no field %q", path)
@@ -37,7 +42,7 @@ func (m Message) Field(path string) (string, error) {
 	if !jsontext.Value(value).IsValid() {
 		return "", fmt.Errorf("the body repeats a member's name or has a broken Unicode escape, so %q is ambiguous", path)
 	}
-	for name := range strings.SplitSeq(path, ".") {
+	for _, name := range names {
 		var object map[string]json.RawMessage
 		_ = json.Unmarshal(value, &object) // what is not an object has no members
 		value = object[name]

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sqsonce/sqsonce/dedup"
 )
 
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy, s string) string {
@@ -96,5 +98,18 @@ func TestGroupBy(t *testing.T) {
 		if err := GroupBy([]Message{{Body: body, Origin: "line 9"}}, "d.a"); err == nil || !strings.HasPrefix(err.Error(), "line 9: ") {
 			t.Errorf("%s: got %v", body, err)
 		}
+	}
+}
+
+func TestIDFieldIsReadAsAKeysPathIs(t *testing.T) {
+	messages := []Message{{Body: `{"a.b":"dotted","a":{"b":"nested"},"a\\":{"b":"backslash"}}`}}
+	for path, want := range map[string]string{`a\.b`: "dotted", `a.b`: "nested", `a\\.b`: "backslash"} {
+		prepared, err := Prepare(messages, "queue", Labels{IDField: path})
+		if err != nil || prepared[0].Attributes[dedup.IDAttribute].StringValue != want {
+			t.Errorf("%s: got %+v, %v; want the id %q", path, prepared, err, want)
+		}
+	}
+	if _, err := Prepare(messages, "queue", Labels{IDField: "a..b"}); err == nil || !strings.Contains(err.Error(), "not a field path") {
+		t.Errorf("a..b: got %v", err)
 	}
 }
