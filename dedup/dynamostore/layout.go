@@ -55,10 +55,12 @@ func (s *Store) WithLayout(l Layout) *Store {
 // A partition is the one partition key of a table whose sort key holds the ids.
 type partition struct{ attr, value string }
 
-func (s *Store) key(id string) item {
-	it := item{s.names.ID: str(id)}
+func (s *Store) key(id string) item { return s.inPartition(item{s.names.ID: recorditem.String(id)}) }
+
+// inPartition adds the fixed partition key to an item, if the table has one, and returns the item.
+func (s *Store) inPartition(it item) item {
 	if s.partition.attr != "" {
-		it[s.partition.attr] = str(s.partition.value)
+		it[s.partition.attr] = recorditem.String(s.partition.value)
 	}
 	return it
 }

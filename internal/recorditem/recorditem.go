@@ -1,5 +1,5 @@
-// Package recorditem reads a record from its DynamoDB item, for the store and
-// the command line alike.
+// Package recorditem converts between a record and its DynamoDB item, for the
+// store and the command line alike.
 package recorditem
 
 import (
@@ -39,13 +39,47 @@ func (names Names) All() []string {
 	return []string{names.ID, names.Status, names.Expires, names.LeaseEnd, Owner, Doubt, Failures, Error, Fingerprint, names.Data, Outbox}
 }
 
+// String returns a string attribute.
+func String(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
+
+// Number returns a number attribute.
+func Number(n int64) types.AttributeValue {
+	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
+}
+
+// Encode returns the item for a record. Apart from the id and the status, it
+// leaves out every attribute that has its zero value.
+func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
+	it := map[string]types.AttributeValue{names.ID: String(r.ID), names.Status: String(string(r.Status))}
+	for _, a := range [...]struct{ name, value string }{
+		{Owner, r.Owner}, {Error, r.Error}, {Fingerprint, r.Fingerprint}, {names.Data, r.Data}, {Outbox, r.Outbox},
+	} {
+		if a.value != "" {
+			it[a.name] = String(a.value)
+		}
+	}
+	if !r.Expires.IsZero() {
+		it[names.Expires] = Number(r.Expires.Unix())
+	}
+	if !r.LeaseEnd.IsZero() {
+		it[names.LeaseEnd] = Number(r.LeaseEnd.UnixMilli())
+	}
+	if r.Failures != 0 {
+		it[Failures] = Number(int64(r.Failures))
+	}
+	if r.Doubt {
+		it[Doubt] = &types.AttributeValueMemberBOOL{Value: true}
+	}
+	return it
+}
+
 // Decode reads an item that has the default names.
 func Decode(it map[string]types.AttributeValue) (dedup.Record, error) {
 	return DefaultNames().Decode(it)
 }
 
-// Decode ignores attributes that it does not know, but will not guess at a time,
-// a count or a doubt that it cannot read.
+// Decode returns the record in an item. It ignores attributes that it does not
+// know. A time, a count or a doubt flag that it cannot read is an error.
 func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, error) {
 	var err error
 	text := func(name string) string {
