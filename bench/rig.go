@@ -17,6 +17,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 const initialStock = 1_000_000_000
@@ -46,12 +47,8 @@ func newRig(ctx context.Context, backend string, w workload, c contender) (*rig,
 			"AWS_LAMBDA_FUNCTION_NAME=" + w.function, "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=1769", "LAMBDA_TASK_ROOT=.",
 		},
 	}
-	for _, table := range []*string{&r.records, &r.data} {
-		if _, err := r.db.CreateTable(ctx, &dynamodb.CreateTableInput{
-			TableName: table, BillingMode: types.BillingModePayPerRequest,
-			AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("id"), AttributeType: types.ScalarAttributeTypeS}},
-			KeySchema:            []types.KeySchemaElement{{AttributeName: new("id"), KeyType: types.KeyTypeHash}},
-		}); err != nil {
+	for _, name := range []string{r.records, r.data} {
+		if _, err := tables.Create(ctx, r.db, name, tables.Keys{Partition: "id"}); err != nil {
 			return nil, err
 		}
 	}

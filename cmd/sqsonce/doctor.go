@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/doctor"
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/local"
 )
 
@@ -52,7 +53,7 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 	f := cmd.Flags()
 	f.StringVar(&o.Table, "table", "", "check `NAME` as the record table (default: the one in DEDUP_TABLE, IDEMPOTENCY_TABLE or the like)")
 	f.StringVar(&o.TTLAttribute, "ttl-attribute", "expiration", "the `NAME` of the attribute that holds a record's expiry")
-	f.IntVar(&o.MaxAttempts, "max-attempts", 0, "the consumer's attempt limit (default: 5, for a function with DEDUP_TABLE)")
+	f.IntVar(&o.MaxAttempts, "max-attempts", 0, fmt.Sprintf("the consumer's attempt limit (default: %d, for a function with DEDUP_TABLE)", dedup.DefaultMaxAttempts))
 	return cmd
 }
 

@@ -16,11 +16,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 const functionName = "shop-fn"
@@ -146,13 +146,7 @@ func (p *pair) port(handler func(dedup.Message[struct{}]) error, want dedup.Outc
 func sortedTable(t *testing.T, cfg aws.Config, pk, sk string) string {
 	t.Helper()
 	name := "sorted-" + rand.Text()
-	_, err := dynamodb.NewFromConfig(cfg).CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName: &name, BillingMode: types.BillingModePayPerRequest,
-		AttributeDefinitions: []types.AttributeDefinition{
-			{AttributeName: &pk, AttributeType: types.ScalarAttributeTypeS}, {AttributeName: &sk, AttributeType: types.ScalarAttributeTypeS},
-		},
-		KeySchema: []types.KeySchemaElement{{AttributeName: &pk, KeyType: types.KeyTypeHash}, {AttributeName: &sk, KeyType: types.KeyTypeRange}},
-	})
+	_, err := tables.Create(t.Context(), dynamodb.NewFromConfig(cfg), name, tables.Keys{Partition: pk, Sort: sk})
 	if err != nil {
 		t.Fatal(err)
 	}

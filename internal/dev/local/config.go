@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
 )
 
@@ -39,7 +40,7 @@ type Config struct {
 	BatchSize   int
 	Timeout     time.Duration // of an invocation
 	Visibility  time.Duration // whole seconds; by default just over Timeout, so that retries come soon
-	MaxReceives int           // by default 10, or on FIFO 5 for each message of a batch if that is more
+	MaxReceives int           // by default 10, or on FIFO dedup.DefaultMaxAttempts for each message of a batch if that is more
 
 	Seed []Item // put in the data table before the function starts
 
@@ -98,7 +99,7 @@ func (c Config) filled() Config {
 	c.Visibility = cmp.Or(c.Visibility, (c.Timeout + 2*time.Second - 1).Truncate(time.Second))
 	if c.FIFO {
 		// Messages behind a failing one are received with it, and use up their receives.
-		c.MaxReceives = cmp.Or(c.MaxReceives, max(10, 5*c.BatchSize))
+		c.MaxReceives = cmp.Or(c.MaxReceives, max(10, dedup.DefaultMaxAttempts*c.BatchSize))
 	}
 	c.MaxReceives = cmp.Or(c.MaxReceives, 10)
 	return c

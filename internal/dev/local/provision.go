@@ -8,13 +8,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	ddbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -88,21 +87,11 @@ func (r *Runner) depth(ctx context.Context, url string) (int, error) {
 
 // createTable returns the table's name if the table now exists, even with an error, so that it gets deleted.
 func (r *Runner) createTable(ctx context.Context, name string) (string, error) {
-	out, err := r.dynamo.CreateTable(ctx, &dynamodb.CreateTableInput{
-		TableName:            &name,
-		BillingMode:          ddbtypes.BillingModePayPerRequest,
-		KeySchema:            []ddbtypes.KeySchemaElement{{AttributeName: new("id"), KeyType: ddbtypes.KeyTypeHash}},
-		AttributeDefinitions: []ddbtypes.AttributeDefinition{{AttributeName: new("id"), AttributeType: ddbtypes.ScalarAttributeTypeS}},
-	})
-	if err != nil {
+	created, err := tables.Create(ctx, r.dynamo, name, tables.Keys{Partition: "id"})
+	if !created {
 		return "", err
 	}
-	if out.TableDescription != nil && out.TableDescription.TableStatus == ddbtypes.TableStatusActive {
-		return name, nil
-	}
-	return name, dynamodb.NewTableExistsWaiter(r.dynamo, func(o *dynamodb.TableExistsWaiterOptions) {
-		o.MinDelay, o.MaxDelay = 100*time.Millisecond, time.Second
-	}).Wait(ctx, &dynamodb.DescribeTableInput{TableName: &name}, time.Minute)
+	return name, err
 }
 
 func (r *Runner) deprovision(ctx context.Context) error {

@@ -20,10 +20,9 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
-
-const defaultAttempts = 5 // dedup.Config.MaxAttempts
 
 type gatherer struct {
 	Options
@@ -95,7 +94,7 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	c.deadLetterURL = env["DLQ_URL"]
 	c.idempotencyOff = slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(env["POWERTOOLS_IDEMPOTENCY_DISABLED"]))
 	if env["DEDUP_TABLE"] != "" {
-		c.attempts = cmp.Or(c.attempts, defaultAttempts)
+		c.attempts = cmp.Or(c.attempts, dedup.DefaultMaxAttempts)
 	}
 	switch variable := tableVariable(env); {
 	case g.Table != "":
