@@ -14,6 +14,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 )
@@ -124,7 +125,7 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 
 	if o.Endpoint == "" {
 		var stop func()
-		o.Endpoint, stop = local.StartEmulator()
+		o.Endpoint, stop = emulator.StartWithFIFOAttributes()
 		defer stop()
 	}
 	if o.verbose || messages == nil {

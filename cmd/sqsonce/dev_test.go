@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 const bare = "../../internal/dev/local/testdata/bare"
@@ -29,7 +29,7 @@ func TestDevTwiceOnOneEndpoint(t *testing.T) {
 	t.Setenv("AWS_PROFILE", "users-own")
 	t.Setenv("AWS_SESSION_TOKEN", "users-own")
 	t.Setenv("GOOS", "plan9")
-	endpoint, stop := local.StartEmulator()
+	endpoint, stop := emulator.StartWithFIFOAttributes()
 	defer stop()
 	for range 2 {
 		status, out := dev(t, "{}\n{}\n", bare, "-m", "-", "-v", "--endpoint", endpoint, "-e", "A=b,c=d", "--seed", "../../events/inventory.seed.jsonl")

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // A messageCLI runs send and dlq against an emulator that keeps FIFO attributes.
@@ -28,7 +28,7 @@ func newMessageCLI(t *testing.T) messageCLI {
 	endpoint := os.Getenv(awstest.EndpointVariable)
 	if endpoint == "" {
 		var stop func()
-		endpoint, stop = local.StartEmulator()
+		endpoint, stop = emulator.StartWithFIFOAttributes()
 		t.Cleanup(stop)
 	}
 	for name, value := range map[string]string{

@@ -22,7 +22,6 @@ import (
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
-	"github.com/sqsonce/sqsonce/internal/dev/local"
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
 )
 
@@ -76,7 +75,7 @@ func (q queue) mustHold(t *testing.T, left, dead int) {
 }
 
 func newSQS(t *testing.T, fifo bool) queue {
-	endpoint, stop := local.StartEmulator()
+	endpoint, stop := emulator.StartWithFIFOAttributes()
 	t.Cleanup(stop)
 	cfg := emulator.Config(endpoint)
 	client, a := sqs.NewFromConfig(cfg), address{endpoint, awstest.Queue(t, cfg, fifo), awstest.Queue(t, cfg, fifo)}

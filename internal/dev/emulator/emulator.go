@@ -1,9 +1,14 @@
 // Package emulator runs SQS and DynamoDB in this process, on loopback.
+//
+// The emulator is kumo. This package also holds the workarounds for the ways in
+// which kumo differs from SQS: [QueueURL], [StartWithFIFOAttributes], [FIFOOrder]
+// and [MinPollPause].
 package emulator
 
 import (
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -12,7 +17,15 @@ import (
 	"github.com/sqsonce/sqsonce/internal/awsclient"
 )
 
-// starting guards the services that every kumo server in a process shares, and rewires as it starts.
+// kumo's long poll does not wake when a visibility timeout ends. A poller must
+// therefore use short polls, and pause between empty ones within these bounds.
+const (
+	MinPollPause = 5 * time.Millisecond
+	MaxPollPause = 100 * time.Millisecond
+)
+
+// starting lets only one server start at a time. All kumo servers in a process
+// share their services, and each server reconfigures them as it starts.
 var starting sync.Mutex
 
 // Start serves both APIs at url until stop is called. All servers in a process

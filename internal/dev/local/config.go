@@ -32,7 +32,7 @@ type Config struct {
 	Dir     string   // the function's working directory; empty for the caller's
 	Env     []string // KEY=VALUE settings, which override the runner's own
 
-	Endpoint         string // the emulator's URL; see StartEmulator
+	Endpoint         string // the emulator's URL; see emulator.StartWithFIFOAttributes
 	FunctionEndpoint string // what the function is given instead, such as a proxy; Endpoint if empty
 
 	FIFO        bool

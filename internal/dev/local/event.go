@@ -25,6 +25,8 @@ type record struct {
 	EventSource            string                     `json:"eventSource"`
 	EventSourceARN         string                     `json:"eventSourceARN"`
 	AWSRegion              string                     `json:"awsRegion"`
+
+	received types.Message // the message as SQS returned it
 }
 
 type recordAttribute struct {
@@ -53,6 +55,7 @@ func (r *Runner) record(m types.Message) record {
 		EventSource:            "aws:sqs",
 		EventSourceARN:         r.QueueARN,
 		AWSRegion:              region,
+		received:               m,
 	}
 }
 

@@ -72,6 +72,9 @@ func (r *Runner) Items(ctx context.Context, table string) ([]Item, error) {
 	return items, nil
 }
 
+// toAttribute and fromAttribute stand in for the SDK's attributevalue package. That
+// package decodes a number either as a float64, which rounds it, or as a string type
+// of its own, which encoding/json prints in quotes.
 func toAttribute(v any) types.AttributeValue {
 	switch v := v.(type) {
 	case nil:

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
-// Polls are short because kumo's long poll does not wake when a visibility timeout ends.
-const minIdle, maxIdle = 5 * time.Millisecond, 100 * time.Millisecond
-
 // poll feeds one worker until ctx ends or the queue cannot be reached.
 func (r *Runner) poll(ctx context.Context, s *slot) error {
-	for idle := minIdle; ; {
+	for idle := emulator.MinPollPause; ; {
 		records, err := r.receiveBatch(ctx)
 		if err != nil {
 			return err
@@ -23,21 +23,22 @@ func (r *Runner) poll(ctx context.Context, s *slot) error {
 			if err := r.process(ctx, s, records); err != nil {
 				return err
 			}
-			idle = minIdle
+			idle = emulator.MinPollPause
 			continue
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(idle):
-			idle = min(2*idle, maxIdle)
+			idle = min(2*idle, emulator.MaxPollPause)
 		}
 	}
 }
 
 func (r *Runner) receiveBatch(ctx context.Context) ([]record, error) {
 	if r.cfg.FIFO {
-		return r.receiveInOrder(ctx)
+		messages, err := r.order.Receive(ctx, r.sqs, r.QueueURL, r.cfg.BatchSize)
+		return mapSlice(messages, r.record), err
 	}
 	var batch []record
 	// Gathering is bounded, or a large batch's first messages would time out before it ran.
@@ -65,7 +66,7 @@ func (r *Runner) process(ctx context.Context, s *slot, records []record) error {
 		batch := records[:n]
 		s.batch.Store(&batch)
 		done, failed := r.invoke(ctx, s, event, batch)
-		r.order.forget(done)
+		r.order.Forget(mapSlice(done, func(m record) types.Message { return m.received }))
 		if err := r.delete(ctx, r.QueueURL, done); err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ type Runner struct {
 	sqs     *sqs.Client
 	dynamo  *dynamodb.Client
 	stats   recorder
-	order   fifoOrder
+	order   emulator.FIFOOrder
 	slots   []*slot
 	pollers sync.WaitGroup
 	running context.Context // cancelled by Stop, or with the reason why polling cannot go on

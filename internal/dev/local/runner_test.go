@@ -18,6 +18,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 )
 
@@ -33,7 +34,7 @@ func TestMain(m *testing.M) {
 		log.Panic(err)
 	}
 	var stop func()
-	endpoint, stop = StartEmulator()
+	endpoint, stop = emulator.StartWithFIFOAttributes()
 	defer stop()
 	m.Run()
 }

@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 )
@@ -76,7 +77,7 @@ func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, ver
 		return nil, 0, err
 	}
 
-	endpoint, stop := local.StartEmulator()
+	endpoint, stop := emulator.StartWithFIFOAttributes()
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

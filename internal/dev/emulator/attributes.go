@@ -1,4 +1,4 @@
-package local
+package emulator
 
 import (
 	"bytes"
@@ -10,17 +10,15 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
-
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
-// StartEmulator starts the embedded SQS and DynamoDB on loopback, and returns their one URL.
+// StartWithFIFOAttributes is like [Start], but received messages have the attributes that SQS gives them.
 //
 // kumo leaves the group id, deduplication id and sequence number out of a received message's attributes.
-// The URL is that of a proxy which puts them back, for every sender, by carrying the
-// ids through the queue in message attributes whose names SQS reserves.
-func StartEmulator() (endpoint string, stop func()) {
-	backend, stopBackend := emulator.Start()
+// The returned URL is that of a proxy which puts them back, whoever sent the message. The proxy
+// carries the two ids through the queue in message attributes whose names SQS reserves.
+func StartWithFIFOAttributes() (endpoint string, stop func()) {
+	backend, stopBackend := Start()
 	target, _ := url.Parse(backend) // a listener's address
 	transport := &http.Transport{MaxIdleConnsPerHost: 256}
 	proxy := &httputil.ReverseProxy{
