@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 // confirm asks the question on standard error, unless yes is set. Any answer
@@ -17,7 +17,7 @@ func confirm(cmd *cobra.Command, yes bool, question string) error {
 	if yes {
 		return nil
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", local.Printable(question))
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", terminal.Printable(question))
 	answer := make(chan string, 1)
 	go func() { // a read cannot be cancelled, and Ctrl-C must not wait for it
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -17,6 +17,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 type devOptions struct {
@@ -116,7 +117,7 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(outDir)
-	status.println("Building " + local.Printable(dir))
+	status.println("Building " + terminal.Printable(dir))
 	binary, err := local.Build(ctx, dir, outDir)
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/doctor"
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 func doctorCommand() *cobra.Command {
@@ -32,7 +32,7 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 			}
 			status := newStatus(cmd.ErrOrStderr())
 			o.Stack, o.Functions = flags.stack, args
-			o.Progress = func(function string) { status.progress("Examining " + local.Printable(function)) }
+			o.Progress = func(function string) { status.progress("Examining " + terminal.Printable(function)) }
 			report, err := doctor.Examine(cmd.Context(), cfg, o)
 			status.clear()
 			if err != nil {
@@ -58,7 +58,7 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 }
 
 func printDiagnosis(w io.Writer, r doctor.Report) {
-	line := func(format string, args ...any) { fmt.Fprintln(w, local.Printable(fmt.Sprintf(format, args...))) }
+	line := func(format string, args ...any) { fmt.Fprintln(w, terminal.Printable(fmt.Sprintf(format, args...))) }
 	for _, t := range r.Examined {
 		line("Examined %s, on queue %s", t.Function, t.Queue)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/scaffold"
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 func initCommand() *cobra.Command {
@@ -39,7 +39,7 @@ built from or, failing that, the one around the working directory.`,
   make test     prove the handler against duplicates and crashes
   make dev      run it behind a local queue
   make deploy   deploy it to AWS, with the SAM CLI
-`, name, local.Printable(args[0]))
+`, name, terminal.Printable(args[0]))
 			return err
 		},
 	}

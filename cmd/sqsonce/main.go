@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 func main() {
@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	// An error may quote a file, or a function's output.
 	for line := range strings.SplitSeq("sqsonce: "+err.Error(), "\n") {
-		fmt.Fprintln(stderr, local.Printable(line))
+		fmt.Fprintln(stderr, terminal.Printable(line))
 	}
 	return 1
 }

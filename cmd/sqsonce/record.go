@@ -14,7 +14,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 const recordKeyHelp = `Give the key, with one argument for each part of a composite and numbers in plain
@@ -130,7 +130,7 @@ func (c consumer) owns(name string) bool {
 }
 
 func printRecord(w io.Writer, e records.Entry) {
-	fmt.Fprintf(w, "%s: %s\n  %s\n", local.Printable(e.ID), e.State, e.Meaning())
+	fmt.Fprintf(w, "%s: %s\n  %s\n", terminal.Printable(e.ID), e.State, e.Meaning())
 	var rows [][]string
 	add := func(label, value string, known bool) {
 		if known {

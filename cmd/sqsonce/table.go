@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/sqsonce/sqsonce/internal/dev/local"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 // printTable aligns rows under header, which may be nil. Cells hold what users
@@ -19,7 +19,7 @@ func printTable(w io.Writer, header []string, rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = local.Printable(strings.ReplaceAll(cell, "\t", `\t`))
+			cells[i] = terminal.Printable(strings.ReplaceAll(cell, "\t", `\t`))
 		}
 		fmt.Fprintln(tw, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}

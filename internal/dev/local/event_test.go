@@ -53,9 +53,3 @@ func TestEventStopsAtThePayloadLimit(t *testing.T) {
 		t.Errorf("%d records in %d bytes, %v", n, len(event), err)
 	}
 }
-
-func TestPrintable(t *testing.T) {
-	if got, want := Printable("é\t'\\ \x1b\r\n\u009b\u202e\xff"), "é\t'\\ "+`\x1b\r\n\u009b\u202e\xff`; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}

@@ -18,6 +18,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 // A Runner is one function with its queue, dead-letter queue and tables.
@@ -114,7 +115,7 @@ func (r *Runner) startWorkers(ctx context.Context) error {
 
 func (r *Runner) log(s *slot, line string) {
 	if r.cfg.Log != nil {
-		r.cfg.Log(fmt.Sprintf("[worker %d] %s", s.number, Printable(line)))
+		r.cfg.Log(fmt.Sprintf("[worker %d] %s", s.number, terminal.Printable(line)))
 	}
 }
 

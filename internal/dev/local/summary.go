@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 // What a summary shows at most.
@@ -127,5 +128,5 @@ func clip(s string) string {
 	if short := fmt.Sprintf("%.*s", maxWidth, s); short != s {
 		s = short + "…"
 	}
-	return Printable(s)
+	return terminal.Printable(s)
 }

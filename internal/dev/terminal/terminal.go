@@ -1,4 +1,5 @@
-package local
+// Package terminal makes text from messages and functions safe to print.
+package terminal
 
 import (
 	"fmt"
