@@ -37,7 +37,8 @@ func contenders(ctx context.Context, dir string) ([]contender, error) {
 	}
 	all := []contender{{ours, map[string][]string{}}, {floor, map[string][]string{}}, {typeScript, map[string][]string{}}, {python, map[string][]string{}}}
 	for _, function := range []string{"payments", "inventory", "ledger"} {
-		if all[0].commands[function], err = build("functions/" + function); err != nil {
+		all[0].commands[function], err = build("functions/" + function)
+		if err != nil {
 			return nil, err
 		}
 		all[1].commands[function] = bare

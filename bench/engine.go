@@ -48,7 +48,8 @@ func orderBodies(n int) []string {
 func measureEngine(ctx context.Context, repeats int) (rows []EngineRow, err error) {
 	all := deduptest.Batch(orderBodies(engineMessages)...).Deliveries
 	sizes := []int{10, 100, 1000, 10_000}
-	engine, unmarshal := make([][]float64, len(sizes)), make([][]float64, len(sizes))
+	engine := make([][]float64, len(sizes))
+	unmarshal := make([][]float64, len(sizes))
 	for n := range repeats * len(sizes) { // in turn, as the machine's speed drifts
 		i := n % len(sizes)
 		whole, err := cpuPerMessage(func() error { return process(ctx, all, sizes[i]) })
@@ -64,7 +65,8 @@ func measureEngine(ctx context.Context, repeats int) (rows []EngineRow, err erro
 		if err != nil {
 			return nil, err
 		}
-		engine[i], unmarshal[i] = append(engine[i], whole), append(unmarshal[i], decoding)
+		engine[i] = append(engine[i], whole)
+		unmarshal[i] = append(unmarshal[i], decoding)
 	}
 	for i, size := range sizes {
 		slices.Sort(engine[i])

@@ -44,7 +44,8 @@ func run(filter *regexp.Regexp, rounds int) (results Results, err error) {
 	defer stop()
 	if filter.MatchString("engine") {
 		log.Print("engine")
-		if results.Engine, err = measureEngine(ctx, 1+rounds/15); err != nil {
+		results.Engine, err = measureEngine(ctx, 1+rounds/15)
+		if err != nil {
 			return results, err
 		}
 	}

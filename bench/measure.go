@@ -87,13 +87,15 @@ func (r *runner) run(ctx context.Context, timed bool) (err error) {
 	r.proxy.take()
 	var before time.Duration
 	if r.worker != nil {
-		if before, _, err = resources(r.worker.PID()); err != nil {
+		before, _, err = resources(r.worker.PID())
+		if err != nil {
 			return err
 		}
 	}
 	start := time.Now()
 	if r.worker == nil {
-		if r.worker, err = worker.Start(ctx, r.process); err != nil {
+		r.worker, err = worker.Start(ctx, r.process)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +110,9 @@ func (r *runner) run(ctx context.Context, timed bool) (err error) {
 	if err != nil || !timed {
 		return err
 	}
-	r.times, r.cpu, r.memory = append(r.times, took), r.cpu+after-before, max(r.memory, memory)
+	r.times = append(r.times, took)
+	r.cpu += after - before
+	r.memory = max(r.memory, memory)
 	for _, c := range r.proxy.take() {
 		if err := r.usage.add(c); err != nil {
 			return err

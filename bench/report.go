@@ -15,7 +15,8 @@ type Results struct {
 func (r Results) markdown() string {
 	var targets, figures, variations, engine [][]string
 	for _, s := range r.scores() {
-		bound, verdict := "≥", "**missed**"
+		bound := "≥"
+		verdict := "**missed**"
 		if s.atMost {
 			bound = "≤"
 		}

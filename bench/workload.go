@@ -55,14 +55,18 @@ func workloads() []workload {
 	for _, base := range all[:3] {
 		for _, delay := range []time.Duration{time.Millisecond, 20 * time.Millisecond} {
 			w := base
-			w.name, w.delay, w.sweep = fmt.Sprintf("%s; delay %v", w.name, delay), delay, true
+			w.name = fmt.Sprintf("%s; delay %v", w.name, delay)
+			w.delay = delay
+			w.sweep = true
 			all = append(all, w)
 		}
 	}
 	for _, base := range all[:2] {
 		for _, share := range []int{10, 50, 100} {
 			w := base
-			w.name, w.duplicates, w.sweep = fmt.Sprintf("%s; %d%% resent", w.name, share), share, true
+			w.name = fmt.Sprintf("%s; %d%% resent", w.name, share)
+			w.duplicates = share
+			w.sweep = true
 			all = append(all, w)
 		}
 	}

@@ -52,7 +52,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	db, provider := dynamodb.NewFromConfig(awsclient.Tune(cfg, 0)), &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+	db := dynamodb.NewFromConfig(awsclient.Tune(cfg, 0))
+	provider := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 	lambda.Start(floor{db, provider, os.Getenv("DEDUP_TABLE"), os.Getenv("DATA_TABLE")}.handle)
 }
 
@@ -119,9 +120,11 @@ func (f floor) commit(ctx context.Context, group []message) error {
 			TableName: &f.records, Item: record(m, "COMPLETED"), ConditionExpression: aws.String("attribute_not_exists(id)"),
 		}})
 	}
-	id, attribute := "stock#"+group[0].SKU, "available"
+	id := "stock#" + group[0].SKU
+	attribute := "available"
 	if group[0].Account != "" {
-		id, attribute = "account#"+group[0].Account, "balance_cents"
+		id = "account#" + group[0].Account
+		attribute = "balance_cents"
 	}
 	_, err := f.db.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: append(writes, types.TransactWriteItem{Update: &types.Update{
 		TableName: &f.data, Key: item{"id": &types.AttributeValueMemberS{Value: id}}, UpdateExpression: aws.String("ADD " + attribute + " :n"),

@@ -94,7 +94,8 @@ queues and tables, and deletes them when it ends.`,
 }
 
 func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
-	ctx, status := cmd.Context(), newStatus(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	status := newStatus(cmd.ErrOrStderr())
 	if err := o.Validate(); err != nil {
 		return err
 	}
@@ -103,11 +104,13 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	if o.seed != "" {
-		if o.Seed, err = local.ReadSeed(o.seed); err != nil {
+		o.Seed, err = local.ReadSeed(o.seed)
+		if err != nil {
 			return err
 		}
 	}
-	if o.Dir, err = filepath.Abs(dir); err != nil {
+	o.Dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	o.Name = filepath.Base(o.Dir)
@@ -140,7 +143,8 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 
 	if messages == nil {
 		status.println(o.instructions(runner.Resources))
-		if err = runner.Wait(ctx); ctx.Err() != nil {
+		err = runner.Wait(ctx)
+		if ctx.Err() != nil {
 			err = nil // Ctrl-C is how this mode is meant to end
 		}
 	} else {

@@ -69,7 +69,10 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 		}
 	}
 	status := newStatus(cmd.ErrOrStderr())
-	o.From, o.To, o.Filter, o.Limit = c.DLQURL, c.QueueURL, o.filter, o.limit
+	o.From = c.DLQURL
+	o.To = c.QueueURL
+	o.Filter = o.filter
+	o.Limit = o.limit
 	o.Progress = func(moved, seen int) { status.progress(fmt.Sprintf("%d read, %d moved", seen, moved)) }
 	report, err := dlq.Redrive(cmd.Context(), client, o.RedriveConfig)
 	status.clear()

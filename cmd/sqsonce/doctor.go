@@ -31,7 +31,8 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 				return err
 			}
 			status := newStatus(cmd.ErrOrStderr())
-			o.Stack, o.Functions = flags.stack, args
+			o.Stack = flags.stack
+			o.Functions = args
 			o.Progress = func(function string) { status.progress("Examining " + terminal.Printable(function)) }
 			report, err := doctor.Examine(cmd.Context(), cfg, o)
 			status.clear()

@@ -139,7 +139,8 @@ func (o *sendOptions) prepare(cmd *cobra.Command, file, queueURL string) (read [
 	if i := slices.IndexFunc(read, func(m msgfile.Message) bool { return m.GroupID == "" }); i >= 0 && fifo && o.labels.Group+o.labels.GroupField == "" {
 		return nil, nil, fmt.Errorf("%s: %s: a message for a FIFO queue needs a group; give --group or --group-field", file, read[i].Origin)
 	}
-	if messages, err = msgfile.Prepare(read, queueURL, o.labels); err != nil {
+	messages, err = msgfile.Prepare(read, queueURL, o.labels)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return read, messages, nil

@@ -100,10 +100,12 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 func (r *statusReport) readQueues(ctx context.Context, client *sqs.Client, consumers []consumer) (err error) {
 	for _, c := range consumers {
 		s := consumerStatus{Name: c.Name}
-		if s.Queue, err = readQueueDepth(ctx, client, c.QueueURL); err != nil {
+		s.Queue, err = readQueueDepth(ctx, client, c.QueueURL)
+		if err != nil {
 			return err
 		}
-		if s.DeadLetters, err = readQueueDepth(ctx, client, c.DLQURL); err != nil {
+		s.DeadLetters, err = readQueueDepth(ctx, client, c.DLQURL)
+		if err != nil {
 			return err
 		}
 		r.Consumers = append(r.Consumers, s)
@@ -140,7 +142,8 @@ func noTrouble() map[records.State]int {
 func (r *statusReport) count(e records.Entry) {
 	i := slices.IndexFunc(r.Consumers, func(s consumerStatus) bool { return consumer{Name: s.Name}.owns(e.Consumer) })
 	if i < 0 {
-		i, r.Consumers = len(r.Consumers), append(r.Consumers, consumerStatus{Name: e.Consumer, Records: noTrouble()})
+		i = len(r.Consumers)
+		r.Consumers = append(r.Consumers, consumerStatus{Name: e.Consumer, Records: noTrouble()})
 	}
 	r.Consumers[i].Records[e.State]++
 	r.troubled++
@@ -158,7 +161,9 @@ func (r *statusReport) print(w io.Writer) {
 	for _, c := range r.Consumers {
 		row := []string{cmp.Or(c.Name, "-"), "-", "-", "-", "-"}
 		if q := c.Queue; q != nil {
-			row[1], row[2], row[3] = strconv.Itoa(q.Waiting), strconv.Itoa(q.InFlight), strconv.Itoa(q.Delayed)
+			row[1] = strconv.Itoa(q.Waiting)
+			row[2] = strconv.Itoa(q.InFlight)
+			row[3] = strconv.Itoa(q.Delayed)
 		}
 		if q := c.DeadLetters; q != nil {
 			row[4] = strconv.Itoa(q.Total())

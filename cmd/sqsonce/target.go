@@ -61,7 +61,8 @@ func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
 	}
 	consumers := []consumer{{}}
 	if t.stack != "" {
-		if consumers, err = t.fromStack(ctx, cfg); err != nil {
+		consumers, err = t.fromStack(ctx, cfg)
+		if err != nil {
 			return cfg, nil, err
 		}
 	}
@@ -71,23 +72,27 @@ func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
 	client := sqs.NewFromConfig(cfg)
 	for i := range consumers {
 		c := &consumers[i]
-		c.Name, c.Table = cmp.Or(t.consumer, c.Name), cmp.Or(t.table, c.Table)
+		c.Name = cmp.Or(t.consumer, c.Name)
+		c.Table = cmp.Or(t.table, c.Table)
 		if t.tableOnly {
 			continue
 		}
 		if t.queue != "" {
 			c.DLQURL = "" // the stack's belongs to another queue
 		}
-		if c.QueueURL, err = locateQueue(ctx, client, cmp.Or(t.queue, c.QueueURL)); err != nil {
+		c.QueueURL, err = locateQueue(ctx, client, cmp.Or(t.queue, c.QueueURL))
+		if err != nil {
 			return cfg, nil, err
 		}
 		dlq := cmp.Or(t.dlq, c.DLQURL)
 		if dlq == "" && c.QueueURL != "" {
-			if dlq, err = redriveTarget(ctx, client, c.QueueURL); err != nil {
+			dlq, err = redriveTarget(ctx, client, c.QueueURL)
+			if err != nil {
 				return cfg, nil, err
 			}
 		}
-		if c.DLQURL, err = locateQueue(ctx, client, dlq); err != nil {
+		c.DLQURL, err = locateQueue(ctx, client, dlq)
+		if err != nil {
 			return cfg, nil, err
 		}
 	}

@@ -23,12 +23,16 @@ func (s *Store) put(w dedup.Write) *types.Put {
 		put.ExpressionAttributeValues = item{":now": recorditem.Number(w.Now.Unix())}
 		return put
 	}
-	owner, lease, values := "attribute_not_exists(#o)", "attribute_not_exists(#l)", item{":s": recorditem.String(string(w.Prev.Status))}
+	owner := "attribute_not_exists(#o)"
+	lease := "attribute_not_exists(#l)"
+	values := item{":s": recorditem.String(string(w.Prev.Status))}
 	if w.Prev.Owner != "" {
-		owner, values[":o"] = "#o = :o", recorditem.String(w.Prev.Owner)
+		owner = "#o = :o"
+		values[":o"] = recorditem.String(w.Prev.Owner)
 	}
 	if !w.Prev.LeaseEnd.IsZero() {
-		lease, values[":l"] = "#l = :l", recorditem.Number(w.Prev.LeaseEnd.UnixMilli())
+		lease = "#l = :l"
+		values[":l"] = recorditem.Number(w.Prev.LeaseEnd.UnixMilli())
 	}
 	put.ConditionExpression = aws.String("#s = :s AND " + owner + " AND " + lease)
 	put.ExpressionAttributeNames = map[string]string{"#s": s.names.Status, "#o": recorditem.Owner, "#l": s.names.LeaseEnd}

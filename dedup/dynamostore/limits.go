@@ -27,7 +27,8 @@ func checkLimits(items []types.TransactWriteItem) error {
 			continue
 		}
 		size := itemSize(it.Put.Item)
-		if total += size; size > maxItemBytes {
+		total += size
+		if size > maxItemBytes {
 			return fmt.Errorf("an item has %d bytes; DynamoDB allows %d", size, maxItemBytes)
 		}
 	}

@@ -165,7 +165,8 @@ func (s *Store) mismatch(ctx context.Context, old map[string]item) error {
 	var unseen []string
 	for id, it := range old {
 		if len(it) == 0 {
-			found[id], unseen = nil, append(unseen, id)
+			found[id] = nil
+			unseen = append(unseen, id)
 			continue
 		}
 		r, err := s.names.Decode(it)

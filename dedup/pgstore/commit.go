@@ -93,7 +93,8 @@ func theirs(ctx context.Context, tx pgx.Tx, err error) error {
 	// pgx closes the connection when the handler's own time limit cuts a statement short.
 	impatient := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
 	outage := tx.Conn().IsClosed() && !impatient || ailing(sqlState(err))
-	if err = ours(err); outage || errors.Is(err, dedup.ErrContention) {
+	err = ours(err)
+	if outage || errors.Is(err, dedup.ErrContention) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", dedup.ErrRefused, err)

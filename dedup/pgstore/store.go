@@ -66,7 +66,8 @@ func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 		if err != nil {
 			return deleted, fmt.Errorf("sweeping records: %w", err)
 		}
-		if deleted += tag.RowsAffected(); tag.RowsAffected() < batch {
+		deleted += tag.RowsAffected()
+		if tag.RowsAffected() < batch {
 			return deleted, nil
 		}
 	}
@@ -95,11 +96,13 @@ func write(ctx context.Context, db session, writes []dedup.Write) error {
 	var refused []string
 	for _, w := range writes {
 		r := w.Record
-		sql, args := create, []any{r.ID, r.Status, r.Owner, nullable(r.Expires), nullable(r.LeaseEnd), r.Doubt, r.Failures, r.Error, r.Fingerprint, r.Data, r.Outbox}
+		sql := create
+		args := []any{r.ID, r.Status, r.Owner, nullable(r.Expires), nullable(r.LeaseEnd), r.Doubt, r.Failures, r.Error, r.Fingerprint, r.Data, r.Outbox}
 		if w.Prev == nil {
 			args = append(args, w.Now)
 		} else {
-			sql, args = replace, append(args, w.Prev.Owner, w.Prev.Status, nullable(w.Prev.LeaseEnd))
+			sql = replace
+			args = append(args, w.Prev.Owner, w.Prev.Status, nullable(w.Prev.LeaseEnd))
 		}
 		batch.Queue(sql, args...).Exec(func(tag pgconn.CommandTag) error {
 			if tag.RowsAffected() == 0 {
@@ -136,7 +139,8 @@ func get(ctx context.Context, db session, ids []string) (map[string]dedup.Record
 	records := make(map[string]dedup.Record, len(ids))
 	rows, _ := db.Query(ctx, `SELECT id, `+columns+` FROM sqsonce_records WHERE id = ANY($1)`, ids) // ForEachRow reports its error
 	_, err := pgx.ForEachRow(rows, []any{&r.ID, &r.Status, &r.Owner, &expires, &leaseEnd, &r.Doubt, &r.Failures, &r.Error, &r.Fingerprint, &r.Data, &r.Outbox}, func() error {
-		r.Expires, r.LeaseEnd = expires.Time, leaseEnd.Time
+		r.Expires = expires.Time
+		r.LeaseEnd = leaseEnd.Time
 		records[r.ID] = r
 		return nil
 	})

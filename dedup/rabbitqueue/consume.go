@@ -48,7 +48,8 @@ func Consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
 
 	for try := 1; ; try++ {
 		if err == nil {
-			try, err = 1, s.run(ctx, work)
+			try = 1
+			err = s.run(ctx, work)
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -87,7 +88,8 @@ func connect(ctx context.Context, consumer *dedup.Consumer, cfg Config) (*sessio
 func subscribe(consumer *dedup.Consumer, cfg Config) (_ *session, err error) {
 	s := &session{consumer: consumer, cfg: cfg, lanes: map[string][]*message{}}
 	cfg.AMQP.Properties = maps.Clone(cfg.AMQP.Properties) // the client writes to it
-	if s.conn, err = amqp.DialConfig(cfg.URL, cfg.AMQP); err != nil {
+	s.conn, err = amqp.DialConfig(cfg.URL, cfg.AMQP)
+	if err != nil {
 		return nil, fmt.Errorf("connecting to Config.URL: %w", err)
 	}
 	defer func() {
@@ -106,7 +108,8 @@ func subscribe(consumer *dedup.Consumer, cfg Config) (_ *session, err error) {
 	if err := ch.Qos(cfg.Prefetch, 0, false); err != nil {
 		return nil, fmt.Errorf("Config.Prefetch: %w", err)
 	}
-	if s.deliveries, err = ch.Consume(cfg.Queue, "", false, false, false, false, nil); err != nil {
+	s.deliveries, err = ch.Consume(cfg.Queue, "", false, false, false, false, nil)
+	if err != nil {
 		return nil, fmt.Errorf("Config.Queue: %w", err)
 	}
 	return s, nil

@@ -83,7 +83,8 @@ func (s *session) gather() (batch []*message) {
 			if !ok {
 				return nil
 			}
-			if batch = append(batch, newMessage(d, s.cfg.Group)); enough == nil {
+			batch = append(batch, newMessage(d, s.cfg.Group))
+			if enough == nil {
 				enough = time.After(linger)
 			}
 		case <-enough:
@@ -110,7 +111,8 @@ func (s *session) enqueue(batch []*message) {
 	defer s.mu.Unlock()
 	for _, m := range batch {
 		waiting, running := s.lanes[m.Group]
-		if s.lanes[m.Group] = append(waiting, m); !running {
+		s.lanes[m.Group] = append(waiting, m)
+		if !running {
 			s.running.Go(func() { s.runLane(m.Group) })
 		}
 	}
@@ -118,7 +120,8 @@ func (s *session) enqueue(batch []*message) {
 
 func (s *session) runLane(group string) {
 	for batch := s.take(group); len(batch) > 0 && s.open.Err() == nil; {
-		if batch = s.process(batch); len(batch) == 0 {
+		batch = s.process(batch)
+		if len(batch) == 0 {
 			batch = s.take(group)
 		} else {
 			s.wait(batch[0])
@@ -131,7 +134,8 @@ func (s *session) take(group string) []*message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	waiting := s.lanes[group]
-	if s.lanes[group] = nil; len(waiting) == 0 {
+	s.lanes[group] = nil
+	if len(waiting) == 0 {
 		delete(s.lanes, group)
 	}
 	return waiting
@@ -151,8 +155,11 @@ func (s *session) process(messages []*message) (left []*message) {
 			_ = m.raw.Ack(false) // it fails only with the channel, and the message comes back as a duplicate
 			continue
 		}
-		if left = append(left, m); r.Outcome != dedup.Unstarted {
-			m.tries, m.Receives, m.busyFor = m.tries+1, m.Receives+1, r.RetryAfter
+		left = append(left, m)
+		if r.Outcome != dedup.Unstarted {
+			m.tries++
+			m.Receives++
+			m.busyFor = r.RetryAfter
 		}
 	}
 	return left

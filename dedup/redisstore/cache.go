@@ -44,7 +44,8 @@ type CacheConfig struct {
 // records that the store has confirmed as completed: losing it costs speed, and
 // never correctness. The result serves every mode that the store does.
 func Cache[Tx any](store dedup.TxStore[Tx], cfg CacheConfig) dedup.TxStore[Tx] {
-	cfg.TTL, cfg.Timeout = cmp.Or(cfg.TTL, 5*time.Minute), cmp.Or(cfg.Timeout, 100*time.Millisecond)
+	cfg.TTL = cmp.Or(cfg.TTL, 5*time.Minute)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 100*time.Millisecond)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return &cache[Tx]{store: store, cfg: cfg, prefix: fmt.Sprintf("sqsonce-cache:%q:", cfg.Name)}
 }
@@ -103,7 +104,8 @@ func (c *cache[Tx]) Commit(ctx context.Context, writes []dedup.Write, stage func
 func (c *cache[Tx]) write(ctx context.Context, writes []dedup.Write, do func() error) error {
 	var ids, firsts []string
 	for _, w := range writes {
-		if ids = append(ids, w.Record.ID); w.Prev == nil {
+		ids = append(ids, w.Record.ID)
+		if w.Prev == nil {
 			firsts = append(firsts, w.Record.ID)
 		}
 	}

@@ -103,7 +103,8 @@ func get(ctx context.Context, client redis.UniversalClient, prefix string, ids [
 		} else if err != nil {
 			return nil, fmt.Errorf("reading from Redis: %w", err)
 		}
-		if records[ids[i]], err = decode(ids[i], raw); err != nil {
+		records[ids[i]], err = decode(ids[i], raw)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -42,7 +42,8 @@ func (c wholeClient) Do(req *http.Request) (*http.Response, error) {
 	req = req.WithContext(ctx)
 	var err error
 	if req.ContentLength > 0 {
-		if req.Body, err = inMemory(req.Body, req.ContentLength); err != nil {
+		req.Body, err = inMemory(req.Body, req.ContentLength)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -50,7 +51,8 @@ func (c wholeClient) Do(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if resp.Body, err = inMemory(resp.Body, resp.ContentLength); err != nil {
+	resp.Body, err = inMemory(resp.Body, resp.ContentLength)
+	if err != nil {
 		return nil, err
 	}
 	return resp, nil

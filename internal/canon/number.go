@@ -25,14 +25,16 @@ func parseDecimal(raw, buf []byte) (decimal, error) {
 	}
 	var d decimal
 	if raw[0] == '-' {
-		d.negative, raw = true, raw[1:]
+		d.negative = true
+		raw = raw[1:]
 	}
 	if i := bytes.IndexAny(raw, "eE"); i >= 0 {
 		exp, err := strconv.Atoi(string(raw[i+1:]))
 		if err != nil || exp > MaxExponent || exp < -MaxExponent {
 			return decimal{}, fmt.Errorf("a number's exponent is beyond ±%d", MaxExponent)
 		}
-		d.exp, raw = exp, raw[:i]
+		d.exp = exp
+		raw = raw[:i]
 	}
 	whole, fraction, _ := bytes.Cut(raw, []byte("."))
 	digits := bytes.TrimLeft(append(append(buf[:0], whole...), fraction...), "0")
@@ -111,7 +113,8 @@ func Scalar(raw []byte) (string, error) {
 func PlainIntegers(data []byte) []byte {
 	const maxDigits = 20
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
-	out, copied := make([]byte, 0, len(data)), 0
+	out := make([]byte, 0, len(data))
+	copied := 0
 	for {
 		if dec.PeekKind() != '0' {
 			if _, err := dec.ReadToken(); err != nil {
@@ -125,7 +128,8 @@ func PlainIntegers(data []byte) []byte {
 		}
 		if d, err := parseDecimal(raw, nil); err == nil && d.exp >= 0 && len(d.digits)+d.exp <= maxDigits {
 			end := int(dec.InputOffset())
-			out, copied = append(append(out, data[copied:end-len(raw)]...), d.plain()...), end
+			out = append(append(out, data[copied:end-len(raw)]...), d.plain()...)
+			copied = end
 		}
 	}
 }

@@ -56,7 +56,10 @@ func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("the body is not valid UTF-8")
 	}
-	s.data, s.in, s.out, s.members = data, *bytes.NewBuffer(data), s.out[:0], s.members[:0]
+	s.data = data
+	s.in = *bytes.NewBuffer(data)
+	s.out = s.out[:0]
+	s.members = s.members[:0]
 	s.values = slices.Grow(s.values[:0], fields.count)[:fields.count]
 	for i := range s.values {
 		s.values[i] = Value{Canonical: s.values[i].Canonical[:0]}
@@ -93,10 +96,12 @@ func (s *Scanner) value(f *field, depth int) error {
 		return err
 	}
 	s.out = append(s.out, byte(kind))
-	start, closer := len(s.out), byte(']')
+	start := len(s.out)
+	closer := byte(']')
 	var err error
 	if kind == '{' {
-		closer, err = '}', s.object(f, depth+1)
+		closer = '}'
+		err = s.object(f, depth+1)
 	} else {
 		err = s.array(depth + 1)
 	}
@@ -143,7 +148,8 @@ func (s *Scanner) array(depth int) error {
 }
 
 func (s *Scanner) object(f *field, depth int) error {
-	start, first := len(s.out), len(s.members)
+	start := len(s.out)
+	first := len(s.members)
 	for s.dec.PeekKind() != '}' {
 		if err := s.member(f, depth); err != nil {
 			return err
@@ -172,7 +178,8 @@ func (s *Scanner) member(parent *field, depth int) error {
 	if err := s.scalar(); err != nil {
 		return err
 	}
-	colon, rawStart := len(s.out), s.dec.InputOffset()
+	colon := len(s.out)
+	rawStart := s.dec.InputOffset()
 	f, err := parent.child(s.out[start:])
 	if err != nil {
 		return err

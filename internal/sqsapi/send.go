@@ -58,12 +58,14 @@ func Send(ctx context.Context, client Client, queueURL string, messages []Messag
 		}
 		for _, line := range lines[:n] {
 			if errs[line[0]] == nil {
-				if sent++; len(line) > 1 {
+				sent++
+				if len(line) > 1 {
 					lines = append(lines, line[1:])
 				}
 			}
 		}
-		if lines = lines[n:]; progress != nil {
+		lines = lines[n:]
+		if progress != nil {
 			progress(sent)
 		}
 	}
@@ -109,7 +111,8 @@ func lineUp(messages []Message, fifo bool) (lines [][]int) {
 		if at, ok := byGroup[m.Group]; ok && fifo {
 			lines[at] = append(lines[at], i)
 		} else {
-			byGroup[m.Group], lines = len(lines), append(lines, []int{i})
+			byGroup[m.Group] = len(lines)
+			lines = append(lines, []int{i})
 		}
 	}
 	return lines
@@ -145,7 +148,8 @@ func sendBatch(ctx context.Context, client Client, queueURL string, messages []M
 		var again []int
 		for _, i := range batch {
 			retry := false
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				retry, errs[i] = verdict(out, strconv.Itoa(i))
 			}
 			if retry {
@@ -153,7 +157,8 @@ func sendBatch(ctx context.Context, client Client, queueURL string, messages []M
 			}
 		}
 		pause := backoff.Policy{Base: 50 * time.Millisecond, Max: time.Second}
-		if batch = again; len(batch) == 0 || try == maxTries || !pause.Wait(ctx, try, queueURL) {
+		batch = again
+		if len(batch) == 0 || try == maxTries || !pause.Wait(ctx, try, queueURL) {
 			return err
 		}
 	}
@@ -187,7 +192,8 @@ func (m Message) entry(id string) types.SendMessageBatchRequestEntry {
 	for name, a := range m.Attributes {
 		v := types.MessageAttributeValue{DataType: &a.DataType, BinaryValue: a.BinaryValue}
 		if a.StringValue != "" {
-			v.StringValue, v.BinaryValue = &a.StringValue, nil
+			v.StringValue = &a.StringValue
+			v.BinaryValue = nil
 		}
 		e.MessageAttributes[name] = v
 	}

@@ -39,7 +39,9 @@ func run(ctx context.Context, verbose bool) error {
 	defer server.Close()
 	inventory, payments := scenario.Saga(load, load, bank, server.URL)
 	ledger := scenario.Ledger(load)
-	inventory.Config.Workers, payments.Config.Workers, ledger.Config.Workers = 2, 3, 2
+	inventory.Config.Workers = 2
+	payments.Config.Workers = 3
+	ledger.Config.Workers = 2
 	trouble(payments, bank)
 
 	sections, took, err := scenario.Run(ctx, []*scenario.Scenario{inventory, payments, ledger}, 2*time.Minute, verbose)
@@ -79,7 +81,8 @@ func trouble(s *scenario.Scenario, bank *provider.Provider) {
 		}
 	}
 	s.Checks = append(s.Checks, func(scenario.Result) []scenario.Row {
-		refused, repeated := 0, 0
+		refused := 0
+		repeated := 0
 		for _, a := range bank.Attempts() {
 			if a.Result == provider.Unavailable {
 				refused++
@@ -98,7 +101,8 @@ func trouble(s *scenario.Scenario, bank *provider.Provider) {
 // loneOrder returns an early order without a resend, which could be in another worker's batch and get the wrong worker killed.
 func loneOrder(s *scenario.Scenario) string {
 	for i := 35; ; i++ {
-		order, copies := fmt.Sprintf("p-%d", i), 0
+		order := fmt.Sprintf("p-%d", i)
+		copies := 0
 		for _, m := range s.First {
 			if names(m.Body, order) {
 				copies++

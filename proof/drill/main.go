@@ -44,7 +44,9 @@ func main() {
 	flag.BoolVar(&p.verbose, "v", false, "show the functions' output")
 	flag.Parse()
 	if *short {
-		p.messages, p.killEvery, p.minKills = 3000, 8, 15
+		p.messages = 3000
+		p.killEvery = 8
+		p.minKills = 15
 	}
 	if p.seed == 0 {
 		p.seed = 1 + rand.Uint64N(1e9)
@@ -66,8 +68,9 @@ func (p plan) load(percent, items int) scenario.Load {
 
 func (p plan) run(ctx context.Context) error {
 	fmt.Printf("Seed %d\n", p.seed)
+	bank := &provider.Provider{}
 	// The library counts these against a payment's five attempts, so they are rarer than the other faults.
-	bank, bankWire := &provider.Provider{}, chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
+	bankWire := chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
 	server := httptest.NewServer(bankWire.Wrap(bank))
 	defer server.Close()
 
@@ -76,7 +79,10 @@ func (p plan) run(ctx context.Context) error {
 	scenarios := []*scenario.Scenario{inventory, payments, scenario.Ledger(p.load(40, 100))}
 	for i, s := range scenarios {
 		c := &s.Config
-		c.Workers, c.Timeout, c.Visibility, c.MaxReceives = workers, timeout, timeout, maxReceives
+		c.Workers = workers
+		c.Timeout = timeout
+		c.Visibility = timeout
+		c.MaxReceives = maxReceives
 		c.Chaos = chaos.New(chaos.Config{Seed: p.seed + 1 + uint64(i), KillEvery: p.killEvery})
 	}
 	payments.Config.Visibility += clockSkew

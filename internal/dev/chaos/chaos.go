@@ -62,7 +62,8 @@ type Injector struct {
 
 // New returns an Injector.
 func New(cfg Config) *Injector {
-	cfg.Rate, cfg.KillEvery = cmp.Or(cfg.Rate, 0.05), cmp.Or(cfg.KillEvery, 12)
+	cfg.Rate = cmp.Or(cfg.Rate, 0.05)
+	cfg.KillEvery = cmp.Or(cfg.KillEvery, 12)
 	return &Injector{
 		cfg:     cfg,
 		wire:    rand.New(rand.NewPCG(cfg.Seed, 1)),

@@ -104,7 +104,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 func (p *Proxy) admit() (b *batch, fatal bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if b = p.batch; b == nil {
+	b = p.batch
+	if b == nil {
 		return nil, false
 	}
 	b.requests++

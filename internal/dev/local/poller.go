@@ -48,7 +48,8 @@ func (r *Runner) receiveBatch(ctx context.Context) ([]record, error) {
 		if err != nil {
 			return nil, err
 		}
-		if batch = append(batch, records...); len(records) < want {
+		batch = append(batch, records...)
+		if len(records) < want {
 			break
 		}
 	}

@@ -33,26 +33,31 @@ var notInName = regexp.MustCompile(`[^\w-]`)
 func (r *Runner) provision(ctx context.Context) (err error) {
 	stem := fmt.Sprintf("%.40s-%s", notInName.ReplaceAllString(r.cfg.Name, "-"), strings.ToLower(rand.Text()[:8]))
 
-	if r.DLQURL, err = r.createQueue(ctx, stem+"-dlq", map[string]string{}); err != nil {
+	r.DLQURL, err = r.createQueue(ctx, stem+"-dlq", map[string]string{})
+	if err != nil {
 		return err
 	}
 	dlqARN, err := r.queueARN(ctx, r.DLQURL)
 	if err != nil {
 		return err
 	}
-	if r.QueueURL, err = r.createQueue(ctx, stem, map[string]string{
+	r.QueueURL, err = r.createQueue(ctx, stem, map[string]string{
 		"VisibilityTimeout": strconv.Itoa(int(r.cfg.Visibility.Seconds())),
 		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, dlqARN, r.cfg.MaxReceives),
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	if r.QueueARN, err = r.queueARN(ctx, r.QueueURL); err != nil {
+	r.QueueARN, err = r.queueARN(ctx, r.QueueURL)
+	if err != nil {
 		return err
 	}
-	if r.DedupTable, err = r.createTable(ctx, stem+"-dedup"); err != nil {
+	r.DedupTable, err = r.createTable(ctx, stem+"-dedup")
+	if err != nil {
 		return err
 	}
-	if r.DataTable, err = r.createTable(ctx, stem+"-data"); err != nil {
+	r.DataTable, err = r.createTable(ctx, stem+"-data")
+	if err != nil {
 		return err
 	}
 	return r.seed(ctx)

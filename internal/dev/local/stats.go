@@ -50,7 +50,8 @@ func (r *recorder) update(change func(*Stats)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stats.Failures == nil {
-		r.stats.Failures, r.stats.Outcomes = map[string]int{}, map[string]int{}
+		r.stats.Failures = map[string]int{}
+		r.stats.Outcomes = map[string]int{}
 		r.acknowledged = map[string]bool{}
 	}
 	change(&r.stats)
@@ -59,7 +60,8 @@ func (r *recorder) update(change func(*Stats)) {
 func (r *recorder) snapshot() (copied Stats) {
 	r.update(func(s *Stats) {
 		copied = *s
-		copied.Failures, copied.Outcomes = maps.Clone(s.Failures), maps.Clone(s.Outcomes)
+		copied.Failures = maps.Clone(s.Failures)
+		copied.Outcomes = maps.Clone(s.Outcomes)
 	})
 	return copied
 }

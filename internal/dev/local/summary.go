@@ -38,12 +38,15 @@ func (r *Runner) Finish(ctx context.Context) (s Summary, err error) {
 	r.Stop()
 	s.Stats = r.Stats()
 	if c := r.cfg.Chaos; c != nil {
-		s.Faults, s.ChaosSeed = c.Counts(), c.Seed()
+		s.Faults = c.Counts()
+		s.ChaosSeed = c.Seed()
 	}
-	if s.Left, err = r.depth(ctx, r.QueueURL); err != nil {
+	s.Left, err = r.depth(ctx, r.QueueURL)
+	if err != nil {
 		return s, err
 	}
-	if s.DeadLetters, err = r.TakeDeadLetters(ctx); err != nil {
+	s.DeadLetters, err = r.TakeDeadLetters(ctx)
+	if err != nil {
 		return s, err
 	}
 	s.Settled = r.stats.settled(s.DeadLetters)

@@ -142,7 +142,8 @@ func decodeAll(text []byte, array bool) ([]value, error) {
 		}
 	}
 	var values []value
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	for !array || dec.More() {
 		rest := bytes.TrimLeft(text[dec.InputOffset():], skip)
 		if len(rest) == 0 {

@@ -50,7 +50,8 @@ func Prepare(messages []Message, queueURL string, labels Labels) ([]sqsapi.Messa
 }
 
 func (l Labels) apply(m Message, queueURL, madeUpID string) (sqsapi.Message, error) {
-	p, id := m.SQS(), cmp.Or(m.Attributes[dedup.IDAttribute].StringValue, madeUpID)
+	p := m.SQS()
+	id := cmp.Or(m.Attributes[dedup.IDAttribute].StringValue, madeUpID)
 	p.Group = cmp.Or(l.Group, p.Group)
 	for _, f := range []struct {
 		path string

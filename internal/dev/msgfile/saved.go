@@ -35,8 +35,11 @@ func savedMessages(value []byte, origin string) (messages []Message, ok bool, er
 			a := Attribute{DataType: saved.DataType}
 			if !strings.HasPrefix(a.DataType, "Binary") {
 				a.StringValue = saved.StringValue
-			} else if a.BinaryValue, err = base64.StdEncoding.DecodeString(saved.BinaryValue); err != nil {
-				return nil, true, fmt.Errorf("%s: attribute %.80q has a binaryValue that is not base64", origin, name)
+			} else {
+				a.BinaryValue, err = base64.StdEncoding.DecodeString(saved.BinaryValue)
+				if err != nil {
+					return nil, true, fmt.Errorf("%s: attribute %.80q has a binaryValue that is not base64", origin, name)
+				}
 			}
 			m.Attributes[name] = a
 		}

@@ -20,7 +20,8 @@ func Postgres(t testing.TB) *Server {
 	if s := fromEnvironment(t, "SQSONCE_TEST_POSTGRES_URL"); s != nil {
 		return s
 	}
-	s, port := newServer(t), freePort(t)
+	s := newServer(t)
+	port := freePort(t)
 	var as *syscall.Credential
 	if os.Geteuid() == 0 { // it refuses to run as root
 		u, err := user.Lookup("nobody")
@@ -36,13 +37,15 @@ func Postgres(t testing.TB) *Server {
 	}
 	program := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(find("/usr/lib/postgresql/*/bin/"+name), args...)
-		cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: as}
+		cmd.Dir = s.dir
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as}
 		return cmd
 	}
 	if out, err := program("initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	s.URL, s.ready = "postgres://test@127.0.0.1:"+port+"/postgres?sslmode=disable", postgresReady
+	s.URL = "postgres://test@127.0.0.1:" + port + "/postgres?sslmode=disable"
+	s.ready = postgresReady
 	s.command = func() *exec.Cmd {
 		// Only the process is ever killed, so nothing needs to reach the disk.
 		return program("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-c", "fsync=off")
@@ -58,8 +61,10 @@ func Redis(t testing.TB, args ...string) *Server {
 	if s := fromEnvironment(t, "SQSONCE_TEST_REDIS_URL"); s != nil {
 		return s
 	}
-	s, port := newServer(t), freePort(t)
-	s.URL, s.ready = "redis://127.0.0.1:"+port, "Ready to accept connections"
+	s := newServer(t)
+	port := freePort(t)
+	s.URL = "redis://127.0.0.1:" + port
+	s.ready = "Ready to accept connections"
 	s.command = func() *exec.Cmd {
 		return exec.Command("redis-server", append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, args...)...)
 	}
@@ -75,12 +80,14 @@ func RabbitMQ(t testing.TB) *Server {
 		return s
 	}
 	// Erlang would otherwise start its name server as a daemon, on every interface.
-	names, namesPort := newServer(t), freePort(t)
+	names := newServer(t)
+	namesPort := freePort(t)
 	names.ready = "epmd running"
 	names.command = func() *exec.Cmd { return exec.Command("epmd", "-d", "-address", "127.0.0.1", "-port", namesPort) }
 	names.Start()
 
-	s, port := newServer(t), freePort(t)
+	s := newServer(t)
+	port := freePort(t)
 	env := []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "LANG=C.UTF-8", "ERL_EPMD_PORT=" + namesPort,
 		"RABBITMQ_NODENAME=" + rand.Text() + "@localhost", "RABBITMQ_DIST_PORT=" + freePort(t),
@@ -90,7 +97,8 @@ func RabbitMQ(t testing.TB) *Server {
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + s.write("plugins.conf", "[rabbitmq_consistent_hash_exchange].\n"),
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 	}
-	s.URL, s.ready = "amqp://guest:guest@127.0.0.1:"+port+"/", "Server startup complete"
+	s.URL = "amqp://guest:guest@127.0.0.1:" + port + "/"
+	s.ready = "Server startup complete"
 	s.command = func() *exec.Cmd {
 		cmd := exec.Command(find("/usr/lib/rabbitmq/bin/rabbitmq-server"))
 		cmd.Env = env

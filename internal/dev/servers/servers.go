@@ -68,13 +68,17 @@ func (s *Server) Start() {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setpgid = s.dir, log, log, true
+	cmd.Dir = s.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr.Setpgid = true
 	endWithTest(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		s.t.Fatal(err)
 	}
 	exited := make(chan struct{})
-	s.pid, s.exited = cmd.Process.Pid, exited
+	s.pid = cmd.Process.Pid
+	s.exited = exited
 	go func() {
 		_ = cmd.Wait() // it ends by being killed
 		close(exited)

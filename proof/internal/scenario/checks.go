@@ -100,7 +100,8 @@ func deadLetterRows(letters []local.DeadLetter, conflict msgfile.Message, plants
 func providerRows(attempts []provider.Attempt, amounts map[string]int64) []Row {
 	var due, taken int64
 	var once, rekeyed int
-	charges, keys := map[string][]int64{}, map[string]string{}
+	charges := map[string][]int64{}
+	keys := map[string]string{}
 	for _, a := range attempts {
 		if key, seen := keys[a.Order]; seen && key != a.Key {
 			rekeyed++

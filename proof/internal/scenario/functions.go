@@ -34,7 +34,8 @@ func message(group, format string, args ...any) msgfile.Message {
 func compose(name string, load Load, healthy func(i int) (key string, m msgfile.Message), conflict msgfile.Message, plants ...plant) *Scenario {
 	s := &Scenario{Config: local.Config{Name: name}, plants: plants}
 	keys := make([]string, load.Messages-load.Resends-len(plants)-1)
-	originals, resent := make([]msgfile.Message, len(keys)), 0
+	originals := make([]msgfile.Message, len(keys))
+	resent := 0
 	for i := range keys {
 		keys[i], originals[i] = healthy(i)
 		s.First = append(s.First, originals[i])
@@ -69,7 +70,9 @@ func Ledger(load Load) *Scenario {
 	const entry = `{"entry_id":%q,"account":%q,"amount_cents":%d}`
 	balances := map[string]int64{}
 	s := compose("ledger", load, func(i int) (string, msgfile.Message) {
-		key, account, amount := fmt.Sprintf("e-%d", i), fmt.Sprintf("a-%d", 1+load.item(i)), int64(i*7919%5000-1999)
+		key := fmt.Sprintf("e-%d", i)
+		account := fmt.Sprintf("a-%d", 1+load.item(i))
+		amount := int64(i*7919%5000 - 1999)
 		balances["account#"+account] += amount
 		return key, message(account, entry, key, account, amount)
 	},

@@ -115,7 +115,8 @@ func (s *Scenario) drain(ctx context.Context) error {
 
 func (s *Scenario) finish(ctx context.Context) (err error) {
 	r := &s.Result
-	if r.Summary, err = s.runner.Finish(ctx); err != nil {
+	r.Summary, err = s.runner.Finish(ctx)
+	if err != nil {
 		return err
 	}
 	s.Say("done: %d invocations, %d duplicates recognised, %d deliveries retried", r.Invocations, r.Outcomes["Duplicate"], r.Returned)

@@ -30,7 +30,8 @@ func price(i int) int64 { return int64(499 + i*37%4500) }
 // Saga sends orders through inventory to payments, where a third are declined and their stock is released.
 // Payments also gets a load of its own, for which no stock is reserved. bank must be served at url, and not yet be in use.
 func Saga(orders, direct Load, bank *provider.Provider, url string) (inventory, payments *Scenario) {
-	due, declined := map[string]int64{}, map[string]bool{"p-declined": true}
+	due := map[string]int64{}
+	declined := map[string]bool{"p-declined": true}
 	bank.Decline = func(order string) bool { return declined[order] }
 	bank.Refuse = func(order string) bool { return order == refusedOrder }
 
@@ -53,26 +54,31 @@ func Saga(orders, direct Load, bank *provider.Provider, url string) (inventory, 
 	}
 	// The releases that are sent again come out of the load's resends.
 	replays := (orders.Messages - orders.Resends) / (2 * replayEvery)
-	orders.Messages, orders.Resends = orders.Messages-replays, orders.Resends-replays
+	orders.Messages -= replays
+	orders.Resends -= replays
 	var (
 		releases []string // keys
 		replayed []msgfile.Message
 	)
 	inventory = compose("inventory", orders, func(i int) (string, msgfile.Message) {
-		key, sku, quantity := fmt.Sprintf("o-%d", i), sku(orders.item(i)), int64(1+i%5)
+		key := fmt.Sprintf("o-%d", i)
+		sku := sku(orders.item(i))
+		quantity := int64(1 + i%5)
 		switch {
 		case key == refusedOrder:
 			stock["stock#"+sku] -= quantity
 			payments.plants = append(payments.plants, plant{"refused, with its stock held", message("", emittedFormat, price(i), key, sku, quantity), key})
 		case i%declineEvery == 0:
 			declined[key] = true
-			payments.keys, releases = append(payments.keys, key), append(releases, key+"#release")
+			payments.keys = append(payments.keys, key)
+			releases = append(releases, key+"#release")
 			if i%replayEvery == 0 && len(replayed) < replays {
 				replayed = append(replayed, message("", releaseFormat, key, sku, quantity))
 			}
 		default:
 			stock["stock#"+sku] -= quantity
-			payments.keys, due[key] = append(payments.keys, key), price(i)
+			payments.keys = append(payments.keys, key)
+			due[key] = price(i)
 		}
 		return key, message("", orderFormat, key, sku, quantity, price(i))
 	},
@@ -80,10 +86,13 @@ func Saga(orders, direct Load, bank *provider.Provider, url string) (inventory, 
 		plant{what: "not JSON", message: message("", `{"order_id":"o-cut-off","sku":"sk`)},
 		plant{"too little stock", message("", orderFormat, "o-huge", sku(0), initial+1, 100), "o-huge"},
 		plant{"release with no reservation", message("", releaseFormat, "o-forged", sku(0), 7), "o-forged#release"})
-	inventory.keys, inventory.Late = append(inventory.keys, releases...), append(inventory.Late, replayed...)
+	inventory.keys = append(inventory.keys, releases...)
+	inventory.Late = append(inventory.Late, replayed...)
 
-	inventory.Config.Seed, inventory.SendsTo = seed, map[string]*Scenario{"PAYMENTS_QUEUE_URL": payments}
-	payments.Config.Env, payments.SendsTo = []string{"PAYMENT_URL=" + url}, map[string]*Scenario{"INVENTORY_QUEUE_URL": inventory}
+	inventory.Config.Seed = seed
+	inventory.SendsTo = map[string]*Scenario{"PAYMENTS_QUEUE_URL": payments}
+	payments.Config.Env = []string{"PAYMENT_URL=" + url}
+	payments.SendsTo = map[string]*Scenario{"INVENTORY_QUEUE_URL": inventory}
 	inventory.checkFirst(func(got Result) []Row {
 		return slices.Concat(
 			sagaRows(initial, got.Items, bank.Attempts(), slices.Concat(got.DeadLetters, payments.Result.DeadLetters)),
@@ -106,7 +115,8 @@ func released(items []local.Item) (n int) {
 // sagaRows checks that the stock taken is that paid for, plus that of orders whose payment or release is a dead letter.
 // It goes by the data table, the provider and the queues alone, knowing only that each SKU began at initial.
 func sagaRows(initial int64, items []local.Item, attempts []provider.Attempt, letters []local.DeadLetter) []Row {
-	charged, dead := map[string]bool{}, map[string]bool{}
+	charged := map[string]bool{}
+	dead := map[string]bool{}
 	for _, a := range attempts {
 		charged[a.Order] = charged[a.Order] || a.Result == provider.Charged
 	}

@@ -135,7 +135,8 @@ func Report(w io.Writer, sections ...Section) error {
 	for _, s := range sections {
 		fmt.Fprintf(table, "\n%-44s\t%9s\t%9s\n", s.Title, "expected", "actual")
 		for _, r := range s.Rows {
-			expected, verdict := fmt.Sprint(r.Expected), "ok"
+			expected := fmt.Sprint(r.Expected)
+			verdict := "ok"
 			if r.AtLeast {
 				expected = ">= " + expected
 			}

@@ -77,7 +77,8 @@ func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 		// The same for a resend of this letter, which SQS may safely drop, and
 		// different for the letter of a later trip, which has another id and time.
 		sum := sha256.Sum256(fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli()))
-		m.Group, m.DeduplicationID = cmp.Or(l.Group, "ungrouped"), hex.EncodeToString(sum[:])
+		m.Group = cmp.Or(l.Group, "ungrouped")
+		m.DeduplicationID = hex.EncodeToString(sum[:])
 	}
 	if a, ok := l.attributes[deadletter.Attribute]; ok && deadletter.Parse(a.StringValue).MessageID == "" {
 		return m, false // the sender's own attribute has the note's name

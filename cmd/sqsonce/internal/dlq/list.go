@@ -43,7 +43,8 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 	}
 	defer func() { err = errors.Join(err, s.close(ctx)) }()
 
-	byReason, stopped := map[string][]Letter{}, ""
+	byReason := map[string][]Letter{}
+	stopped := ""
 	for start := time.Now(); stopped == ""; {
 		n := sqsapi.MaxEntries
 		if cfg.Limit > 0 {

@@ -61,10 +61,12 @@ func Redrive(ctx context.Context, client Client, cfg RedriveConfig) (Report, err
 	r := redrive{cfg: cfg, blocked: map[string]bool{}}
 	r.report = Report{From: cfg.From, To: cfg.To, DryRun: cfg.DryRun, Moved: []Move{}, Left: []Move{}}
 	var err error
-	if r.scan, err = openScan(ctx, client, cfg.From); err != nil {
+	r.scan, err = openScan(ctx, client, cfg.From)
+	if err != nil {
 		return r.report, err
 	}
-	if r.to, err = describe(ctx, client, cfg.To); err != nil {
+	r.to, err = describe(ctx, client, cfg.To)
+	if err != nil {
 		return r.report, err
 	}
 	switch from := r.scan.queue; {
@@ -75,7 +77,8 @@ func Redrive(ctx context.Context, client Client, cfg RedriveConfig) (Report, err
 	}
 
 	stopped := ""
-	if err = r.run(ctx); err != nil {
+	err = r.run(ctx)
+	if err != nil {
 		stopped = "Stopped early."
 	} else if r.atLimit(0) {
 		stopped = fmt.Sprintf("Stopped at the limit of %d.", cfg.Limit)
@@ -171,7 +174,8 @@ func (r *redrive) move(ctx context.Context, batch []Letter) error {
 	for i, l := range batch {
 		switch err := errs[i]; {
 		case err == nil:
-			sent, r.report.Moved = append(sent, l), append(r.report.Moved, Move{ID: l.ID, Reason: l.Reason})
+			sent = append(sent, l)
+			r.report.Moved = append(r.report.Moved, Move{ID: l.ID, Reason: l.Reason})
 		case errors.Is(err, sqsapi.ErrHeldBack):
 			r.leave(l, Blocked, "")
 		default:

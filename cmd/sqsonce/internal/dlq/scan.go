@@ -101,9 +101,11 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 		}
 		for _, m := range messages {
 			id := aws.ToString(m.MessageId)
-			s.held[id], s.cut[id] = aws.ToString(m.ReceiptHandle), s.queue.fifo && len(messages) == n
+			s.held[id] = aws.ToString(m.ReceiptHandle)
+			s.cut[id] = s.queue.fifo && len(messages) == n
 			if !s.seen[id] {
-				s.seen[id], letters = true, append(letters, newLetter(m))
+				s.seen[id] = true
+				letters = append(letters, newLetter(m))
 			}
 		}
 	}
@@ -165,7 +167,8 @@ func (s *scan) delete(ctx context.Context, letters []Letter) error {
 // coverage takes the reason why the scan ended early, if it did.
 func (s *scan) coverage(stopped string) Coverage {
 	c := Coverage{Depth: s.queue.depth, Seen: len(s.seen)}
-	short, cut := c.Seen < c.Depth, false
+	short := c.Seen < c.Depth
+	cut := false
 	for id := range s.held {
 		cut = cut || s.cut[id]
 	}

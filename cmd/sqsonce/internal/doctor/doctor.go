@@ -61,7 +61,8 @@ func Examine(ctx context.Context, cfg aws.Config, o Options) (Report, error) {
 	o.TTLAttribute = cmp.Or(o.TTLAttribute, "expiration")
 	r := Report{Examined: []Trigger{}, Findings: []Finding{}, Unchecked: []Finding{}, Notes: []Finding{}}
 	consumers, err := newGatherer(cfg, o).consumers(ctx)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	err = cmp.Or(ctx.Err(), err)
+	if err != nil {
 		return Report{}, err
 	}
 	for _, c := range consumers {

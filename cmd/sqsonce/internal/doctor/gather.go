@@ -83,7 +83,8 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	if err != nil {
 		c.couldNot("function", "lambda:GetFunctionConfiguration", err)
 	} else {
-		c.timeout, c.managed = int(aws.ToInt32(out.Timeout)), out.CapacityProviderConfig != nil
+		c.timeout = int(aws.ToInt32(out.Timeout))
+		c.managed = out.CapacityProviderConfig != nil
 		if e := out.Environment; e != nil && e.Error != nil {
 			err = &smithy.GenericAPIError{Code: aws.ToString(e.Error.ErrorCode)}
 			c.couldNot("function's environment", "kms:Decrypt", err)
@@ -163,7 +164,8 @@ func (g gatherer) readMapping(ctx context.Context, c *consumer, s source, all []
 			return aws.ToString(o.EventSourceArn) == queueARN && aws.ToString(o.UUID) != aws.ToString(s.UUID) && !disabled(o)
 		}),
 	}
-	if m.queue, m.queueGone = g.readQueue(ctx, c, queueARN); m.queue != nil && m.queue.deadLetterARN != "" {
+	m.queue, m.queueGone = g.readQueue(ctx, c, queueARN)
+	if m.queue != nil && m.queue.deadLetterARN != "" {
 		m.deadLetter, m.deadLetterGone = g.readQueue(ctx, c, m.queue.deadLetterARN)
 	}
 	return m
@@ -207,7 +209,8 @@ func parseQueue(attributes map[string]string) (*queue, error) {
 func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string) *table {
 	t := &table{label: label}
 	out, err := g.dynamo.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &name})
-	if _, t.gone = errors.AsType[*dynamotypes.ResourceNotFoundException](err); t.gone {
+	_, t.gone = errors.AsType[*dynamotypes.ResourceNotFoundException](err)
+	if t.gone {
 		return t
 	}
 	if err != nil || out.Table == nil {

@@ -94,7 +94,8 @@ func (v *verdict) checkMapping(m mapping) {
 }
 
 func (v *verdict) checkQueue(c consumer, m mapping) {
-	on, q := "queue "+m.queueName, m.queue
+	on := "queue " + m.queueName
+	q := m.queue
 	if least := 6*c.timeout + m.window; q.visibility < least {
 		v.fault("short-visibility", on,
 			fmt.Sprintf("The visibility timeout is %d s, for a function timeout of %d s and a batching window of %d s. A slow or throttled batch can be delivered again while it runs.", q.visibility, c.timeout, m.window),
@@ -113,7 +114,8 @@ func (v *verdict) checkQueue(c consumer, m mapping) {
 }
 
 func (v *verdict) checkRedrive(c consumer, m mapping) {
-	on, q := "queue "+m.queueName, m.queue
+	on := "queue " + m.queueName
+	q := m.queue
 	if q.deadLetterARN == "" {
 		v.fault("no-dead-letter-queue", on,
 			"There is no redrive policy. A message that always fails is repeated until its retention ends, and then deleted.",

@@ -35,7 +35,8 @@ func launch(ctx context.Context, cfg Config) (*process, error) {
 	cmd.WaitDelay = time.Second // a child of the function may hold the pipes open
 
 	p := &process{cmd: cmd, api: newRuntimeAPI(cfg.ARN), exited: make(chan struct{})}
-	if p.group, err = startGroup(cmd); err != nil {
+	p.group, err = startGroup(cmd)
+	if err != nil {
 		listener.Close()
 		return nil, fmt.Errorf("%w: %w", ErrStartup, err)
 	}
