@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
-// check fails unless the effects are those of every message of that many rounds,
-// taken once, and each has a completed record.
+// check returns an error unless every message of that many rounds had its effect
+// exactly once, and has a completed record.
 func (r *rig) check(ctx context.Context, rounds int) error {
 	got, want := map[string]int{}, map[string]int{}
 	for round := range rounds {

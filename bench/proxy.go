@@ -25,7 +25,8 @@ type proxy struct {
 	calls []call
 }
 
-// A call is priced after the clock has stopped, as that takes CPU from the same cores.
+// A call is kept and priced after the timing has stopped, because pricing takes CPU
+// from the cores that are being measured.
 type call struct {
 	operation string
 	body      []byte

@@ -22,7 +22,7 @@ import (
 
 const initialStock = 1_000_000_000
 
-// A rig is one contender's world for one workload: tables, proxy and provider.
+// A rig holds the tables, proxy and provider that one contender uses for one workload.
 type rig struct {
 	workload
 	db            *dynamodb.Client
@@ -76,7 +76,8 @@ func invoke(ctx context.Context, w *worker.Worker, event []byte) error {
 	return nil
 }
 
-// preprocess has another process do the messages that are to be duplicates.
+// preprocess runs some messages in another process first, so that they are duplicates
+// when they are timed.
 func (r *rig) preprocess(ctx context.Context, rounds int) error {
 	if r.duplicates == 0 {
 		return nil

@@ -44,7 +44,8 @@ func (f *awsFlags) config(ctx context.Context) (aws.Config, error) {
 	return awsclient.Whole(cfg), err
 }
 
-// printJSON also escapes DEL and C1, which JSON allows and terminals act on.
+// printJSON writes a value as JSON. It escapes DEL and the C1 control characters,
+// which JSON allows but terminals act on.
 func printJSON(w io.Writer, v any) error {
 	var plain, safe strings.Builder
 	enc := json.NewEncoder(&plain)

@@ -137,8 +137,9 @@ func noTrouble() map[records.State]int {
 	return counts
 }
 
-// count adds a troubled record. One whose name matches no consumer gets a row of
-// its own: a Config.Name unlike the stack's outputs must not hide trouble.
+// count adds a troubled record to the report. If the record's consumer is not a known
+// one, it gets a row of its own. Otherwise a Config.Name that differs from the stack's
+// outputs would hide the trouble.
 func (r *statusReport) count(e records.Entry) {
 	i := slices.IndexFunc(r.Consumers, func(s consumerStatus) bool { return consumer{Name: s.Name}.owns(e.Consumer) })
 	if i < 0 {

@@ -9,8 +9,9 @@ import (
 	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
-// printTable aligns rows under header, which may be nil. Cells hold what users
-// sent, so none can break a row or a column, or drive the terminal.
+// printTable aligns rows under header, which may be nil. Cells may hold text that
+// users sent, so each is escaped: it cannot break a row or a column, or control the
+// terminal.
 func printTable(w io.Writer, header []string, rows [][]string) {
 	tw := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if header != nil {

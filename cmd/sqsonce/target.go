@@ -47,7 +47,8 @@ func (t *target) register(cmd *cobra.Command) {
 	}
 }
 
-// resolve finds every consumer that the flags name: at least one.
+// resolve finds every consumer that the flags name. If it succeeds, there is at least
+// one.
 func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
 	if t.stack == "" && t.queue == "" && t.dlq == "" && t.table == "" {
 		if t.tableOnly {
@@ -171,7 +172,8 @@ func consumerNames(consumers []consumer) []string {
 	return names
 }
 
-// foldName drops what an output's key cannot keep of a consumer's name.
+// foldName removes from a consumer's name whatever the key of a stack output cannot
+// hold, so that the two can be compared.
 func foldName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {

@@ -43,7 +43,7 @@ func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(*Tx
 	return fmt.Errorf("committing with table %s: %w", s.table, err)
 }
 
-// malformed reports whether DynamoDB, or the SDK before it, would not take the request.
+// malformed reports whether DynamoDB or the SDK refused the request as invalid.
 func malformed(err error) bool {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		return api.ErrorCode() == "ValidationException"
@@ -52,8 +52,10 @@ func malformed(err error) bool {
 	return ok
 }
 
-// cancelled explains a cancellation, whose reasons follow the request's order.
-// A record in the way outranks contention, which outranks the handler's fault.
+// cancelled turns a cancelled transaction into the error that Commit returns. DynamoDB
+// gives one reason for each item, in the order of the request. If several items
+// failed, a record whose condition failed is reported first, then contention, and only
+// then a failure of the handler's own actions.
 func (s *Store) cancelled(ctx context.Context, cancel *types.TransactionCanceledException, writes []dedup.Write, actions []*Action) error {
 	var contention, refusal error
 	old := map[string]item{}

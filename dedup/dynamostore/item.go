@@ -10,7 +10,8 @@ import (
 
 type item = map[string]types.AttributeValue
 
-// put is a write as DynamoDB takes it, alone or in a transaction.
+// put converts a write to a conditional DynamoDB put, which can be sent alone or in a
+// transaction.
 func (s *Store) put(w dedup.Write) *types.Put {
 	put := &types.Put{
 		TableName:                           &s.table,

@@ -8,9 +8,10 @@ import (
 	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
 
-// A Layout describes a table that was made for something else, such as
-// Powertools for AWS Lambda, whose settings have these names. An empty field has
-// its default. The command line reads only tables with the default layout.
+// A Layout describes a table that was made for something else, such as Powertools for
+// AWS Lambda. The fields are named after Powertools' settings, and an empty field
+// takes the default shown beside it. The command line reads only tables with the
+// default layout.
 type Layout struct {
 	KeyAttr              string // the string partition key; "id"
 	StatusAttr           string // "status"

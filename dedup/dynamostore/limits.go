@@ -12,8 +12,9 @@ const (
 	maxTxBytes   = 4 << 20
 )
 
-// checkLimits finds, without a round trip, a transaction that cannot fit. What
-// an update makes of its item only DynamoDB can tell.
+// checkLimits refuses a transaction that exceeds DynamoDB's limits, without calling
+// DynamoDB. It cannot check the size of an item after an update, since only DynamoDB
+// knows that.
 func checkLimits(items []types.TransactWriteItem) error {
 	if len(items) > maxActions {
 		return fmt.Errorf("it has %d actions; DynamoDB allows %d", len(items), maxActions)

@@ -40,7 +40,8 @@ type Client interface {
 	TransactWriteItems(context.Context, *dynamodb.TransactWriteItemsInput, ...func(*dynamodb.Options)) (*dynamodb.TransactWriteItemsOutput, error)
 }
 
-// A Store serves every mode of a [dedup.Consumer]. Consumers may share one.
+// A Store keeps records in one DynamoDB table. It supports every mode of a
+// [dedup.Consumer], and several consumers may share one Store.
 type Store struct {
 	client    Client
 	table     string
@@ -51,10 +52,10 @@ type Store struct {
 
 var _ dedup.TxStore[*Tx] = (*Store)(nil)
 
-// New returns a Store with a client fit for Lambda: it keeps enough idle
-// connections for a batch, gives each attempt 3 s, retries throttles within a
-// second, and has no retry quota to run out of. cfg's own retryer, HTTP client
-// or timeout is kept, if it has one.
+// New returns a Store whose client is tuned for Lambda. The client keeps enough idle
+// connections for a batch, gives each attempt 3 s, retries a throttled call within a
+// second, and has no retry quota to run out of. If cfg has its own retryer, HTTP
+// client or timeout, New keeps it.
 func New(cfg aws.Config, table string) *Store {
 	s := NewFromClient(dynamodb.NewFromConfig(awsclient.Tune(cfg, awsclient.Timeout)), table)
 	if cfg.Region == "" {
@@ -111,7 +112,7 @@ func (s *Store) getBatch(ctx context.Context, ids []string) (map[string]dedup.Re
 		if err != nil {
 			return nil, err
 		}
-		// The reply has one table, but may give its name where we gave its ARN.
+		// The reply holds only our table, but may list it by name even if we asked by ARN.
 		for _, items := range out.Responses {
 			for _, it := range items {
 				r, err := s.names.Decode(it)
@@ -158,8 +159,9 @@ func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
 	}
 }
 
-// mismatch reports the items that stood in the way of writes. It reads those
-// that the refusal left out, as some emulators do.
+// mismatch returns an error holding the stored records that made the writes'
+// conditions fail. Some emulators leave the old item out of a refusal, so mismatch
+// reads any item that is missing.
 func (s *Store) mismatch(ctx context.Context, old map[string]item) error {
 	found := make(map[string]*dedup.Record, len(old))
 	var unseen []string

@@ -5,8 +5,8 @@ import "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 // A Tx collects a handler's writes. Nothing is sent until the handler returns,
 // and then everything commits with the idempotency records, or nothing does.
 //
-// DynamoDB allows a transaction 100 actions, one for each record included, and
-// 4 MB. No two actions may touch the same item.
+// DynamoDB limits a transaction to 100 actions and 4 MB. Each idempotency record
+// counts as one action. No two actions may touch the same item.
 type Tx struct{ actions []*Action }
 
 // An Action is one write or check in a [Tx].

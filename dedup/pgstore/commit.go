@@ -14,9 +14,10 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-// A Tx is a handler's transaction: pgx.Tx without the means to end it. It suits
-// code that sqlc generates. The isolation level is the connection's default.
-// A handler must not send COMMIT or ROLLBACK as SQL; savepoints are fine.
+// A Tx is the transaction that a handler writes in. It is a pgx.Tx without the methods
+// that end a transaction, and can be passed to code that sqlc generates. The isolation
+// level is the connection's default. A handler must not send COMMIT or ROLLBACK as
+// SQL, but it may use savepoints.
 type Tx interface {
 	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
@@ -34,7 +35,7 @@ func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx)
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // after a commit it does nothing, and if it fails pgx closes the connection
 
-	// In order of id, so that two groups cannot deadlock on their records.
+	// The records are written in order of id, so that two groups cannot deadlock on them.
 	first := slices.SortedFunc(slices.Values(writes), func(a, b dedup.Write) int { return cmp.Compare(a.Record.ID, b.Record.ID) })
 	if err := write(ctx, tx, first); err != nil {
 		return ours(err)
@@ -79,7 +80,8 @@ const (
 	slowStatement        = "57014"
 )
 
-// ours explains an error from the store's own statements.
+// ours classifies an error from the store's own statements. A conflict with another
+// transaction becomes dedup.ErrContention.
 func ours(err error) error {
 	switch sqlState(err) {
 	case serializationFailure, deadlock, lockNotAvailable:
@@ -88,7 +90,8 @@ func ours(err error) error {
 	return err
 }
 
-// theirs explains a handler's error, which is not its fault if the database is in trouble.
+// theirs classifies an error from the handler. It becomes dedup.ErrRefused, which
+// blames the handler, unless the cause was contention or a database outage.
 func theirs(ctx context.Context, tx pgx.Tx, err error) error {
 	// pgx closes the connection when the handler's own time limit cuts a statement short.
 	impatient := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
@@ -100,7 +103,9 @@ func theirs(ctx context.Context, tx pgx.Tx, err error) error {
 	return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
 }
 
-// ailing reports a fault of the connection, resources, operator, system or server.
+// ailing reports whether an SQLSTATE code means that the database is in trouble: it is
+// read-only, the connection failed, resources ran out, an operator intervened, or
+// there was a system or internal error.
 func ailing(state string) bool {
 	return state == readOnly || state != slowStatement && slices.Contains([]string{"08", "53", "57", "58", "XX"}, state[:min(2, len(state))])
 }

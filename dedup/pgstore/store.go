@@ -26,15 +26,18 @@ var schema string
 // Schema returns the SQL that creates the table. Running it again does nothing.
 func Schema() string { return schema }
 
-// A Store serves every mode of a [dedup.Consumer]. Consumers may share one.
+// A Store keeps records in PostgreSQL. It supports every mode of a [dedup.Consumer],
+// and several consumers may share one Store.
 type Store struct{ pool *pgxpool.Pool }
 
 var _ dedup.TxStore[Tx] = (*Store)(nil)
 
-// New returns a Store on the pool, which must lead to the primary. Each running
-// transactional handler holds one connection, so it must not wait for another.
-// Leased handlers and steps need a pool apart from the one that their own queries
-// use, or those can keep a lease from being renewed.
+// New returns a Store that uses the pool, which must connect to the primary.
+//
+// A transactional handler holds one connection while it runs, so it must not wait for
+// a second one from the same pool. Leased handlers and steps should run their own
+// queries on a separate pool. Otherwise those queries can take every connection, and
+// keep a lease from being renewed.
 func New(pool *pgxpool.Pool) *Store { return &Store{pool} }
 
 // Validate reports what was wrong with New's argument. [dedup.New] calls it.
@@ -55,12 +58,14 @@ func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
 	return write(ctx, s.pool, []dedup.Write{w})
 }
 
-// Sweep deletes expired records, a thousand at a time, and returns how many. It
-// only frees space, and is safe beside consumers and other sweeps.
+// Sweep deletes expired records, a thousand at a time, and returns how many it
+// deleted. Its only purpose is to free space. It is safe to run while consumers and
+// other sweeps are running.
 func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 	const batch = 1000
 	for {
-		// The hour keeps a record until every worker's clock agrees that it has expired.
+		// A record is kept for an extra hour, so that every worker's clock agrees that it has
+		// expired.
 		tag, err := s.pool.Exec(ctx, `DELETE FROM sqsonce_records WHERE id IN (
 			SELECT id FROM sqsonce_records WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)`, batch)
 		if err != nil {

@@ -17,37 +17,38 @@ type Config struct {
 	URL  string
 	AMQP amqp.Config // TLS, heartbeats and the like, but not Recovery
 
-	// Queue and DeadLetterQueue must exist, in the URL's virtual host. Make both
-	// durable, and give the second no length limit that drops messages.
+	// Queue and DeadLetterQueue must exist in the URL's virtual host. Make both durable,
+	// and do not give DeadLetterQueue a length limit that drops messages.
 	Queue, DeadLetterQueue string
 
-	// Group, if set, puts messages with the same value in a lane, where each waits
-	// until those before it are acknowledged. See [ByRoutingKey] and [ByHeader].
-	// That is the queue's order only if the queue has one active consumer.
+	// Group, if set, names a message's group. A message waits until the earlier messages
+	// of its group are acknowledged. See [ByRoutingKey] and [ByHeader]. The order matches
+	// the queue's only if the queue has one active consumer.
 	Group func(amqp.Delivery) string
 
-	// Prefetch is the most messages held at once, those that wait for a retry
-	// included. The default is 100.
+	// Prefetch is the most messages held at once, including those that are waiting for a
+	// retry. The default is 100.
 	Prefetch int
 
-	// RetryDelay is the longest wait before a second try. It doubles with each
-	// further one, up to MaxRetryDelay, and up to half is taken off at random. The
-	// defaults are 2 s and 1 min.
+	// RetryDelay is the longest wait before a message's second try. The wait doubles with
+	// each further try, up to MaxRetryDelay, and is then shortened at random by up to
+	// half. The defaults are 2 s and 1 min.
 	RetryDelay, MaxRetryDelay time.Duration
 
 	// Drain is how long running batches may go on once Consume's context has ended,
 	// before they are cancelled. The default is 25 s.
 	Drain time.Duration
 
-	// Logger gets trouble with RabbitMQ itself. The default is slog.Default().
+	// Logger receives reports of trouble with RabbitMQ itself. The default is
+	// slog.Default().
 	Logger *slog.Logger
 }
 
 // ByRoutingKey is a [Config.Group] that orders messages with the same routing key.
 func ByRoutingKey(d amqp.Delivery) string { return d.RoutingKey }
 
-// ByHeader returns a [Config.Group] that orders messages with the same value of
-// a header. Those that lack it share one lane.
+// ByHeader returns a [Config.Group] that orders messages with the same value of a
+// header. Messages without the header all belong to one group.
 func ByHeader(name string) func(amqp.Delivery) string {
 	return func(d amqp.Delivery) string {
 		text, _ := headerText(d.Headers[name])
@@ -85,7 +86,8 @@ func (c Config) withDefaults() (Config, error) {
 	return c, errors.Join(errs...)
 }
 
-// validURL gives no reason, as the parsers' errors may quote the password.
+// validURL does not say why a URL is invalid, because the parsers' errors may quote
+// the password.
 func validURL(raw string) bool {
 	if _, err := amqp.ParseURI(raw); err != nil {
 		return false

@@ -3,9 +3,9 @@
 // dedup.MessageID() keys on the message-id property, which the producer sets,
 // and which survives redelivery and dead-lettering. dedup.Attribute keys on a header.
 //
-// A message that must be retried is held, unacknowledged, until its next try.
-// That needs no extra queues and keeps its order, and an outage fills the
-// prefetch and so stops the flow.
+// A message that must be retried is held, unacknowledged, until its next try. This
+// needs no extra queues, and keeps the message in order. During an outage the held
+// messages reach the prefetch limit, so the broker stops sending more.
 package rabbitqueue
 
 import (
@@ -62,7 +62,8 @@ func Consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
 	}
 }
 
-// connect returns when ctx ends, which the client's own calls do not.
+// connect opens a session. It returns as soon as ctx ends, although the client's own
+// calls cannot be cancelled.
 func connect(ctx context.Context, consumer *dedup.Consumer, cfg Config) (*session, error) {
 	var s *session
 	done := make(chan error)

@@ -18,8 +18,9 @@ const (
 	frameOverhead  = 32 // a header frame's fields of fixed size
 )
 
-// deadLetter publishes a copy with a note, and waits for the broker's word.
-// Rejecting the message to a dead-letter exchange would bring no such word.
+// deadLetter publishes a copy of the message with a note of the reason, and waits for
+// the broker to confirm it. Rejecting the message to a dead-letter exchange would give
+// no such confirmation.
 func (s *session) deadLetter(ctx context.Context, d amqp.Delivery, r dedup.Result) error {
 	headers := amqp.Table{}
 	maps.Copy(headers, d.Headers)
@@ -27,13 +28,15 @@ func (s *session) deadLetter(ctx context.Context, d amqp.Delivery, r dedup.Resul
 	headers[deadletter.Attribute] = deadletter.Note{
 		Reason: string(r.Reason), Error: r.Err.Error(), MessageID: d.MessageId, RecordID: r.RecordID, Source: s.cfg.Queue,
 	}.String()
-	// Headers and properties share one frame. A larger one would cost the connection, at every try.
+	// Headers and properties must fit in one frame. If they did not, the broker would
+	// close the connection at every try.
 	properties := []any{headers, d.ContentType, d.ContentEncoding, d.CorrelationId, d.ReplyTo, d.MessageId, d.Type, d.AppId}
 	if limit := s.conn.Config.FrameSize; limit > 0 && wireSize(properties)+frameOverhead > limit {
 		delete(headers, deadletter.Attribute)
 	}
 
-	// On a channel of its own, a returned message can only be this one.
+	// Each dead letter gets its own channel, so a message returned on that channel can
+	// only be this one.
 	ch, err := s.conn.Channel()
 	if err != nil {
 		return err
@@ -45,7 +48,8 @@ func (s *session) deadLetter(ctx context.Context, d amqp.Delivery, r dedup.Resul
 	returned := ch.NotifyReturn(make(chan amqp.Return, 1))
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	// Expiration would delete the dead letter, and the broker refuses another's UserId.
+	// Expiration is not copied, since it would delete the dead letter. Nor is UserId,
+	// since the broker refuses one that names another user.
 	confirmation, err := ch.PublishWithDeferredConfirmWithContext(ctx, "", s.cfg.DeadLetterQueue, true, false, amqp.Publishing{
 		Headers: headers, Body: d.Body, DeliveryMode: amqp.Persistent,
 		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, Priority: d.Priority, CorrelationId: d.CorrelationId,
@@ -57,7 +61,8 @@ func (s *session) deadLetter(ctx context.Context, d amqp.Delivery, r dedup.Resul
 	if confirmed, err := confirmation.WaitContext(ctx); !confirmed {
 		return errors.Join(fmt.Errorf("queue %s did not take the message", s.cfg.DeadLetterQueue), err)
 	}
-	// The broker confirms a message that it could not route, too, but returns it first.
+	// The broker also confirms a message that it could not route, but it returns that
+	// message first.
 	select {
 	case back, ok := <-returned:
 		if ok {
@@ -68,7 +73,7 @@ func (s *session) deadLetter(ctx context.Context, d amqp.Delivery, r dedup.Resul
 	return nil
 }
 
-// wireSize is no less than the bytes that AMQP takes for a value.
+// wireSize returns an upper bound on the bytes that AMQP needs for a value.
 func wireSize(value any) int {
 	size := 9 // a type, and a length or the widest number
 	switch v := value.(type) {

@@ -40,8 +40,9 @@ type session struct {
 	lanes map[string][]*message // those waiting, for each group that is running
 }
 
-// run returns once its handlers have, so the next session cannot overtake them.
-// Unless ctx has ended, the error says why the session did.
+// run consumes messages until the session ends. It returns only after all its handlers
+// have returned, so the next session cannot overtake them. Unless ctx has ended, the
+// error says why the session ended.
 func (s *session) run(ctx, work context.Context) error {
 	var end context.CancelFunc
 	s.open, end = context.WithCancel(ctx)
@@ -54,7 +55,8 @@ func (s *session) run(ctx, work context.Context) error {
 		}
 	}
 	end()
-	// The subscription stays until now, or a standby consumer could overtake them too.
+	// The subscription is kept until the handlers return. Otherwise a standby consumer
+	// could take over and overtake them.
 	s.running.Wait()
 	if !s.conn.IsClosed() {
 		backoff.Sleep(work, settle)
@@ -95,7 +97,8 @@ func (s *session) gather() (batch []*message) {
 	}
 }
 
-// runUnordered gives each message that is left a retry of its own.
+// runUnordered processes a batch, and then retries each unacknowledged message on its
+// own.
 func (s *session) runUnordered(batch []*message) {
 	for _, m := range s.process(batch) {
 		s.running.Go(func() {
@@ -129,7 +132,8 @@ func (s *session) runLane(group string) {
 	}
 }
 
-// take empties a lane. If there was nothing to take, the lane has ended.
+// take removes and returns the messages waiting in a group's lane. If there are none,
+// it ends the lane.
 func (s *session) take(group string) []*message {
 	s.mu.Lock()
 	defer s.mu.Unlock()

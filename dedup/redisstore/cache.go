@@ -24,8 +24,9 @@ type CacheConfig struct {
 	// Client should have ContextTimeoutEnabled, or Timeout cannot cut a call short.
 	Client redis.UniversalClient
 
-	// Name stands for the store behind, such as "prod-orders". Two stores under one
-	// name would take each other's work for their own.
+	// Name identifies the store behind the cache, such as "prod-orders". It must be unique
+	// to that store. If two stores shared a name, a key completed in one would count as
+	// completed in the other.
 	Name string
 
 	// TTL is how long a completed key is cached, and so how long an operator's
@@ -39,10 +40,10 @@ type CacheConfig struct {
 	Logger *slog.Logger
 }
 
-// Cache returns the store with Redis in front, so that workers share what they
-// know to be completed, and a duplicate costs the store nothing. Redis holds only
-// records that the store has confirmed as completed: losing it costs speed, and
-// never correctness. The result serves every mode that the store does.
+// Cache returns the store with Redis in front of it. Workers then share what they know
+// to be completed, and a cached duplicate needs no call to the store. Redis holds only
+// records that the store has confirmed as completed, so losing Redis costs speed but
+// never correctness. The result supports every mode that the store does.
 func Cache[Tx any](store dedup.TxStore[Tx], cfg CacheConfig) dedup.TxStore[Tx] {
 	cfg.TTL = cmp.Or(cfg.TTL, 5*time.Minute)
 	cfg.Timeout = cmp.Or(cfg.Timeout, 100*time.Millisecond)
@@ -76,7 +77,8 @@ func (c *cache[Tx]) Get(ctx context.Context, ids []string) (map[string]dedup.Rec
 	return c.complete(ctx, ids, c.recall(ctx, ids, time.Now()))
 }
 
-// complete adds to records, from the store, those of ids that it lacks.
+// complete reads from the store the ids that are missing from records, and adds what
+// it finds.
 func (c *cache[Tx]) complete(ctx context.Context, ids []string, records map[string]dedup.Record) (map[string]dedup.Record, error) {
 	missing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return records[id].ID != "" })
 	if len(missing) == 0 {
@@ -99,8 +101,9 @@ func (c *cache[Tx]) Commit(ctx context.Context, writes []dedup.Write, stage func
 	return c.write(ctx, writes, func() error { return c.store.Commit(ctx, writes, stage) })
 }
 
-// write refuses first writes of keys that are known to be completed. Otherwise
-// it goes to the store, and remembers what that shows.
+// write refuses to create a record for a key that the cache knows to be completed.
+// Otherwise it calls do to write to the store, and caches the completed records that
+// the result reveals.
 func (c *cache[Tx]) write(ctx context.Context, writes []dedup.Write, do func() error) error {
 	var ids, firsts []string
 	for _, w := range writes {

@@ -1,9 +1,10 @@
 // Package redisstore keeps idempotency records in Redis or Valkey, or uses it
 // as a shared [Cache] in front of another store.
 //
-// Redis replicates after it has answered, may lose its last writes in a restart,
-// and may evict keys. Any of those forgets a lease or a success, and the effect
-// then runs again with no sign of doubt. For money or stock, use it as a Cache.
+// Redis replicates after it has answered, may lose its last writes in a restart, and
+// may evict keys. In each case it can forget a lease or a success. The effect then
+// runs again, and the handler is not told that it may have run before. For money or
+// stock, use Redis only as a Cache.
 package redisstore
 
 import (
@@ -41,7 +42,8 @@ func (s *Store) Get(ctx context.Context, ids []string) (map[string]dedup.Record,
 	return get(ctx, s.client, recordPrefix, ids)
 }
 
-// swap returns 1 if it wrote, 0 if there is no record, and else the record in the way.
+// swap returns 1 if it wrote the record. If the write's condition failed, it returns
+// the stored record, or 0 if there is none.
 var swap = redis.NewScript(`
 local next, ttl, now, owner, status, lease = unpack(ARGV)
 local raw = redis.call('GET', KEYS[1])
@@ -60,7 +62,8 @@ return 1`)
 func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
 	var ttl int64
 	if !w.Record.Expires.IsZero() {
-		// Relative, and with an hour to spare, so that only the workers' clocks judge expiry.
+		// The TTL is relative and has an hour to spare, so that only the workers' clocks
+		// decide when a record has expired.
 		ttl = int64((max(w.Record.Expires.Sub(w.Now), 0) + time.Hour).Seconds())
 	}
 	args := []any{encode(w.Record), ttl, w.Now.Unix()}

@@ -15,16 +15,18 @@ import (
 )
 
 const (
-	// Timeout suits every call but a long poll. The SDK sets none, so one
-	// silent connection would use up the invocation.
+	// Timeout is long enough for every call except a long poll. The SDK sets no timeout,
+	// so one silent connection would use up the invocation.
 	Timeout = 3 * time.Second
 
-	// The SDK keeps 10, so a batch of 100 would shake hands 90 times, every time.
+	// The SDK keeps only 10 idle connections, so every batch of 100 would have to open 90
+	// new ones.
 	idleConnections = 256
 )
 
-// Tune returns cfg with those defaults, and a limit of timeout on each attempt.
-// The caller's own retryer, adaptive retry mode, HTTP client or timeout is left alone.
+// Tune returns cfg with this package's defaults, and with each attempt limited to
+// timeout. It keeps a retryer, adaptive retry mode, HTTP client or timeout that the
+// caller has set.
 func Tune(cfg aws.Config, timeout time.Duration) aws.Config {
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = awshttp.NewBuildableClient()
@@ -53,7 +55,8 @@ func newRetryer() aws.Retryer {
 		o.MaxAttempts = 4
 		// One bad batch would empty the retry quota, and leave the next with no retries.
 		o.RateLimiter = ratelimit.None
-		// The SDK waits from 1 s upwards after a throttle. The queue does our long waits for free.
+		// After a throttle, the SDK waits 1 s or more. We keep waits short, since a longer
+		// wait costs nothing if the message spends it in the queue.
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 			return backoff.Policy{Base: 25 * time.Millisecond, Max: 250 * time.Millisecond}.Delay(attempt, ""), nil
 		})

@@ -23,7 +23,8 @@ type wholeClient struct {
 	timeout time.Duration // 0 for none
 }
 
-// Whole returns cfg with such a client, and no other change.
+// Whole returns cfg with an HTTP client that makes each exchange in one piece. It
+// changes nothing else.
 func Whole(cfg aws.Config) aws.Config {
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = awshttp.NewBuildableClient()

@@ -77,9 +77,9 @@ func (f *field) ensure(quoted []byte, path string) *field {
 	return child
 }
 
-// child finds the wanted member of that name. It refuses the name in another
-// letter case: encoding/json would hand that member to the handler in place of
-// the one that we looked at.
+// child returns the wanted member with that name, or nil. A name that differs from a
+// wanted one only in letter case is an error, because encoding/json would give the
+// handler that member in place of the one that we read.
 func (f *field) child(quoted []byte) (*field, error) {
 	if f == nil {
 		return nil, nil

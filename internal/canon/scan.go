@@ -50,8 +50,8 @@ type member struct {
 	omit              bool
 }
 
-// Scan returns the canonical form of data. It refuses JSON that two readers
-// could take differently.
+// Scan returns the canonical form of data. It refuses ambiguous JSON, which two
+// parsers could read differently.
 func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("the body is not valid UTF-8")
@@ -64,7 +64,8 @@ func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	for i := range s.values {
 		s.values[i] = Value{Canonical: s.values[i].Canonical[:0]}
 	}
-	// Sorting finds repeated names for nothing, and a lone surrogate matters only in a key.
+	// The decoder's own checks are turned off. Sorting the members finds repeated names at
+	// no extra cost, and a lone surrogate matters only in a key.
 	s.dec.Reset(&s.in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 	err := s.value(&fields.root, 0)

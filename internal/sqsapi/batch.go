@@ -121,7 +121,9 @@ func Hide(ctx context.Context, client hider, url string, hidings []Hiding) error
 	})
 }
 
-// inCalls makes every call, whichever fail, and returns the first failed call's error, or else ErrEntries.
+// inCalls passes the entries to call, MaxEntries at a time, and carries on if a call
+// fails. It returns the first failed call's error. If every call worked but some
+// entries failed, it returns ErrEntries.
 func inCalls[E any](ctx context.Context, doing string, all []E, call func([]E) ([]types.BatchResultErrorEntry, error)) error {
 	var (
 		g      errgroup.Group

@@ -9,8 +9,9 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-// Identify returns the message as a producer sends it to that queue: carrying id
-// as an attribute and, on FIFO, deduplicated by it. It refuses what SQS would.
+// Identify returns the message as a producer sends it to that queue. The message
+// carries id as an attribute, and on a FIFO queue it gets a deduplication id if it has
+// none. Identify returns an error if SQS would refuse the result.
 //
 // The deduplication id covers the body too. SQS would otherwise confirm and drop
 // another payload under a used id, which the consumer must see as a conflict.

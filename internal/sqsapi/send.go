@@ -22,8 +22,8 @@ const (
 	parallelSends = 8
 )
 
-// ErrHeldBack is the result of a message that was not tried, since an earlier
-// one of its group, or a whole call, had failed.
+// ErrHeldBack is the result of a message that was not tried, because an earlier
+// message of its group or a whole call had failed.
 var ErrHeldBack = errors.New("not sent, as an earlier message failed")
 
 // ErrRefused marks the failure of one message in a call that otherwise worked.
@@ -104,7 +104,9 @@ func SendInOrder(ctx context.Context, client Client, queueURL string, messages [
 	return 0, nil
 }
 
-// lineUp returns the indexes of messages, in lines that must each go in order.
+// lineUp divides the indexes of messages into lines, each of which must be sent in
+// order. A FIFO queue has one line for each group. On a standard queue, every message
+// has its own line.
 func lineUp(messages []Message, fifo bool) (lines [][]int) {
 	byGroup := map[string]int{}
 	for i, m := range messages {
@@ -164,7 +166,8 @@ func sendBatch(ctx context.Context, client Client, queueURL string, messages []M
 	}
 }
 
-// verdict reads one entry's fate. Only a listed success is one.
+// verdict returns the result of one entry, and whether to try it again. An entry
+// counts as sent only if SQS lists it as successful.
 func verdict(out *sqs.SendMessageBatchOutput, id string) (retry bool, err error) {
 	for _, f := range out.Failed {
 		if aws.ToString(f.Id) == id {

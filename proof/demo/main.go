@@ -98,7 +98,8 @@ func trouble(s *scenario.Scenario, bank *provider.Provider) {
 	})
 }
 
-// loneOrder returns an early order without a resend, which could be in another worker's batch and get the wrong worker killed.
+// loneOrder returns an early order that has no resend. A resend could be in another
+// worker's batch, and the wrong worker would then be killed.
 func loneOrder(s *scenario.Scenario) string {
 	for i := 35; ; i++ {
 		order := fmt.Sprintf("p-%d", i)

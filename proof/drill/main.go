@@ -29,7 +29,8 @@ type plan struct {
 
 const (
 	workers = 4 // of each function
-	// Short, since a killed worker's messages and leases are stuck for as long.
+	// The timeout is short, because a killed worker's messages and leases are stuck until
+	// it has passed.
 	timeout   = 2 * time.Second
 	clockSkew = 2 * time.Second // the library's default, which it adds to a lease
 	// Kills and the repair of FIFO order use up receives, and SQS must not be what dead-letters a message.
@@ -69,12 +70,14 @@ func (p plan) load(percent, items int) scenario.Load {
 func (p plan) run(ctx context.Context) error {
 	fmt.Printf("Seed %d\n", p.seed)
 	bank := &provider.Provider{}
-	// The library counts these against a payment's five attempts, so they are rarer than the other faults.
+	// A fault on the way to the provider uses up one of a payment's attempts, so these
+	// faults are rarer than the others.
 	bankWire := chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
 	server := httptest.NewServer(bankWire.Wrap(bank))
 	defer server.Close()
 
-	// Few SKUs, so that workers contend; many accounts, since a kill blocks its batch's groups.
+	// There are few SKUs, so that workers contend for them. There are many accounts,
+	// because a kill blocks every group in its batch.
 	inventory, payments := scenario.Saga(p.load(40, 10), p.load(20, 0), bank, server.URL)
 	scenarios := []*scenario.Scenario{inventory, payments, scenario.Ledger(p.load(40, 100))}
 	for i, s := range scenarios {

@@ -102,7 +102,8 @@ func (in *Injector) choose(service string, fit []Fault) (f Fault) {
 	return f
 }
 
-// doom decides whether the next batch loses its worker: how, and at which of its requests.
+// doom decides whether to kill the worker during the next batch. It returns the kind
+// of kill, or "" for none, and the number of the request at which to do it.
 func (in *Injector) doom() (how Fault, request int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -113,7 +114,8 @@ func (in *Injector) doom() (how Fault, request int) {
 	if in.batches == 1 {
 		return KilledAtReply, 1
 	}
-	// One batch in each following run of KillEvery, so that the number of kills is not left to chance.
+	// The next kill falls on a random batch among the next run of KillEvery batches, so
+	// the number of kills is not left to chance.
 	every := in.cfg.KillEvery
 	in.nextKill = ((in.batches-1)/every+1)*every + 1 + in.kills.IntN(every)
 	switch n := in.kills.IntN(10); {

@@ -62,8 +62,9 @@ func (p *Proxy) Begin(kill func() bool) {
 	p.batch = b
 }
 
-// End is called after the batch, with whether the worker answered. If it returns true, the batch was
-// doomed and outlived its requests: the caller must kill the worker now, and discard the answer.
+// End is called after the batch, and is told whether the worker answered. It returns
+// true if a kill was planned for the batch but has not happened yet. The caller must
+// then kill the worker, and discard the answer.
 func (p *Proxy) End(answered bool) (kill bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -44,7 +44,8 @@ type slot struct {
 	batch  atomic.Pointer[[]record]
 }
 
-// Start is Create and then Launch. ctx bounds the start alone. The caller must Close the Runner.
+// Start calls Create and then Launch. ctx limits only the start, and not the run. The
+// caller must Close the Runner.
 func Start(ctx context.Context, cfg Config) (*Runner, error) {
 	r, err := Create(ctx, cfg)
 	if err != nil {
@@ -56,8 +57,9 @@ func Start(ctx context.Context, cfg Config) (*Runner, error) {
 	return r, nil
 }
 
-// Create makes the resources, under names of their own, and starts nothing: functions that send to each
-// other need every queue's URL first. The caller must Close the Runner.
+// Create makes the queues and tables, under unique names, but starts no worker. It is
+// separate from Launch because functions that send to each other need every queue's
+// URL before they start. The caller must Close the Runner.
 func Create(ctx context.Context, cfg Config) (*Runner, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {

@@ -41,7 +41,8 @@ const maxCauses = 10
 type recorder struct {
 	mu    sync.Mutex
 	stats Stats
-	// Message ids. There are two sets because a message may be acknowledged before its send returns.
+	// sent and acknowledged hold message ids. They are kept apart because a message may be
+	// acknowledged before its send returns.
 	sent         []string
 	acknowledged map[string]bool
 }
@@ -107,7 +108,8 @@ func (r *recorder) invocation(acknowledged []record, returned int, err error) {
 	})
 }
 
-// metrics adds up line, and reports true, if it is the library's EMF line for a batch.
+// metrics reports whether line is the library's EMF line for a batch. If it is, its
+// counts are added to the totals.
 func (r *recorder) metrics(line string) bool {
 	var root map[string]any
 	if !strings.Contains(line, `"_aws"`) || json.Unmarshal([]byte(line), &root) != nil || root["Consumer"] == nil {

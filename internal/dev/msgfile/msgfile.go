@@ -131,7 +131,8 @@ func split(text []byte) ([]value, error) {
 	return lines, nil
 }
 
-// decodeAll returns the values that follow one another in text, or else the elements of the array that it is.
+// decodeAll returns the JSON values in text. If text is a single array, it returns the
+// array's elements.
 func decodeAll(text []byte, array bool) ([]value, error) {
 	dec := json.NewDecoder(bytes.NewReader(text))
 	skip := jsonSpace

@@ -21,8 +21,10 @@ type Labels struct {
 
 // Prepare returns a file's messages as they are sent to a queue, or an error that names the first bad one.
 //
-// An id that neither a field nor a saved attribute gives is a digest of the whole file, and a position in it.
-// So the same file sent again has the same ids, while equal lines, in one file or two, stay different messages.
+// If neither a field nor a saved attribute gives a message an id, its id is made from
+// a digest of the whole file and the message's position. Sending the same file again
+// therefore gives the same ids, while equal lines, in one file or two, stay different
+// messages.
 func Prepare(messages []Message, queueURL string, labels Labels) ([]sqsapi.Message, error) {
 	digest := sha256.New()
 	enc := json.NewEncoder(digest)

@@ -40,7 +40,8 @@ func fromEnvironment(t testing.TB, variable string) *Server {
 }
 
 func newServer(t testing.TB) *Server {
-	// Not t.TempDir, whose parent another user cannot enter.
+	// t.TempDir will not do, because the server may run as another user, who cannot enter
+	// its parent.
 	dir, err := os.MkdirTemp("", "sqsonce-server-")
 	if err != nil {
 		t.Fatal(err)
@@ -113,8 +114,8 @@ func (s *Server) Kill() {
 	}
 	signal := syscall.SIGKILL
 	if s.ready == postgresReady {
-		// Its backends are in groups of their own. This has it end them at once,
-		// with no checkpoint, so that it recovers as from a crash.
+		// PostgreSQL's backends are in process groups of their own. SIGQUIT makes it end them
+		// at once, with no checkpoint, so that it restarts as it would after a crash.
 		signal = syscall.SIGQUIT
 	}
 	if err := syscall.Kill(-s.pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {

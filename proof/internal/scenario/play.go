@@ -57,7 +57,8 @@ func each(ctx context.Context, scenarios []*Scenario, run stage) error {
 	return g.Wait()
 }
 
-// drain waits until every queue is found empty with no invocation in between, which could have refilled one.
+// drain waits until it finds every queue empty, with no invocation between the checks.
+// Such an invocation could have refilled a queue that was already checked.
 func drain(ctx context.Context, scenarios []*Scenario) error {
 	invocations := func() (n int) {
 		for _, s := range scenarios {

@@ -13,7 +13,8 @@ import (
 
 const (
 	declineEvery = 3 // orders
-	// Only a few releases are sent again, since a copy would cover for one that payments lost.
+	// Only a few releases are sent again, because a resent copy would hide the loss of a
+	// release that payments should have sent.
 	replayEvery = 8 * declineEvery
 	// The provider answers 400 for this order, so its payment is dead-lettered and it keeps its stock.
 	refusedOrder = "o-4"
@@ -21,7 +22,8 @@ const (
 	orderFormat   = `{"order_id":%q,"sku":%q,"quantity":%d,"amount_cents":%d}`
 	releaseFormat = `{"order_id":%q,"saga":"release","sku":%q,"reserved":%d}`
 	paymentFormat = `{"order_id":%q,"amount_cents":%d}`
-	// Byte for byte what inventory emits, so that it can be found among the dead letters.
+	// emittedFormat matches what inventory emits byte for byte, so that the message can be
+	// found among the dead letters.
 	emittedFormat = `{"amount_cents":%d,"order_id":%q,"reserved_stock":{"sku":%q,"quantity":%d}}`
 )
 

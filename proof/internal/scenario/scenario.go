@@ -64,8 +64,9 @@ type Section struct {
 	Rows  []Row
 }
 
-// Run builds the functions and plays the scenarios side by side on one emulator. It returns each one's
-// checks, and the time taken after the build, which patience bounds so that a stuck queue is an error.
+// Run builds the functions and plays the scenarios side by side on one emulator. It
+// returns each scenario's checks, and the time taken after the build. If that time
+// exceeds patience, as it does when a queue is stuck, Run returns an error.
 func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, verbose bool) ([]Section, time.Duration, error) {
 	outDir, err := os.MkdirTemp("", "sqsonce-")
 	if err != nil {
@@ -99,7 +100,8 @@ func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, ver
 }
 
 func build(ctx context.Context, scenarios []*Scenario, outDir string) error {
-	// One after another: in parallel, a cold build would compile the shared packages three times.
+	// The functions are built one after another. In parallel, a cold build would compile
+	// the shared packages three times.
 	for _, s := range scenarios {
 		binary, err := local.Build(ctx, filepath.Join("functions", s.Config.Name), filepath.Join(outDir, s.Config.Name))
 		if errors.Is(err, os.ErrNotExist) {

@@ -70,12 +70,14 @@ func newLetter(m types.Message) Letter {
 	return l
 }
 
-// outgoing returns the letter as it goes back to a queue, and whether it takes its first id along.
+// outgoing returns the message that sends the letter back to a queue. keepsID reports
+// whether the message carries the letter's original id.
 func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group}
 	if to.fifo {
-		// The same for a resend of this letter, which SQS may safely drop, and
-		// different for the letter of a later trip, which has another id and time.
+		// If this letter is sent twice, it has the same deduplication id, so SQS safely drops
+		// the copy. If the message is dead-lettered again, the new letter has another id and
+		// time, so SQS accepts it.
 		sum := sha256.Sum256(fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli()))
 		m.Group = cmp.Or(l.Group, "ungrouped")
 		m.DeduplicationID = hex.EncodeToString(sum[:])

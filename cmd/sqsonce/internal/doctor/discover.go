@@ -15,8 +15,8 @@ import (
 
 type source = types.EventSourceMappingConfiguration
 
-// sources lists the Region's SQS mappings. One function's would leave out those
-// of its aliases, and the other readers of its queues.
+// sources lists all the SQS mappings in the Region. Listing them for one function
+// would miss the mappings of its aliases, and the other readers of its queues.
 func (g gatherer) sources(ctx context.Context) ([]source, error) {
 	var all []source
 	for p := lambda.NewListEventSourceMappingsPaginator(g.lambda, &lambda.ListEventSourceMappingsInput{}); p.HasMorePages(); {

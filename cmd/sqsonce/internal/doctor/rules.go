@@ -135,7 +135,8 @@ func (v *verdict) checkRedrive(c consumer, m mapping) {
 			"The redrive policy's queue does not exist, so failing messages stay until they are deleted.",
 			"Create "+q.deadLetterARN+", or correct deadLetterTargetArn.")
 	}
-	// The move keeps a standard message's age, and resets a FIFO message's.
+	// A standard message keeps its age when it moves to the dead-letter queue. A FIFO
+	// message's age starts again.
 	if d := m.deadLetter; d != nil && d.retention < maxRetention && (d.retention < q.retention || d.retention == q.retention && !m.fifo) {
 		v.fault("short-dead-letter-retention", on,
 			fmt.Sprintf("The dead-letter queue keeps messages for %d s, and the queue for %d s. A dead letter can be deleted before anyone sees it.", d.retention, q.retention),
