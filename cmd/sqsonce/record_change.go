@@ -88,15 +88,17 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	if err := shown.Allows(change); err != nil {
 		return err
 	}
-	if question = fmt.Sprintf(question, shown.ID); change == records.MarkSent {
-		err = o.sendOutbox(cmd, shown, question)
+	question = fmt.Sprintf(question, shown.ID)
+	options := records.Options{Retention: o.retention}
+	if change == records.SendOutbox {
+		options.Sender, err = o.confirmOutbox(cmd, shown, question)
 	} else {
 		err = confirm(cmd, o.yes, question)
 	}
 	if err != nil {
 		return err
 	}
-	after, err := table.Apply(cmd.Context(), shown, change, o.retention)
+	after, err := table.Apply(cmd.Context(), shown, change, options)
 	if err != nil {
 		return err
 	}
@@ -107,7 +109,7 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	printRecord(cmd.OutOrStdout(), after)
 	if change != records.Forget {
 		fmt.Fprintln(cmd.ErrOrStderr(), "\nIf its message is in the dead-letter queue, send it back with sqsonce dlq redrive.")
-	} else if shown.State == records.Done {
+	} else if shown.State == dedup.StateDone {
 		fmt.Fprintln(cmd.ErrOrStderr(), "\nWait five minutes before sending it again: a warm worker may still take it for a duplicate or a conflict.")
 	}
 	return nil
@@ -117,8 +119,10 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 func soleRecord(entries []records.Entry) (sole records.Entry, err error) {
 	var all, present []string
 	for _, e := range entries {
-		if all = append(all, e.ID); e.State != records.Absent {
-			sole, present = e, append(present, e.ID)
+		all = append(all, e.ID)
+		if e.State != dedup.StateAbsent {
+			sole = e
+			present = append(present, e.ID)
 		}
 	}
 	switch len(present) {

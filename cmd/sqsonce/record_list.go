@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/text"
 )
 
@@ -35,13 +36,13 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var wanted []records.State
+			var wanted []dedup.State
 			for _, s := range states {
 				switch s = strings.ToLower(strings.TrimSpace(s)); {
 				case s == "all":
 					wanted = append(wanted, records.Stored()...)
 				case slices.Contains(choices, s):
-					wanted = append(wanted, records.State(s))
+					wanted = append(wanted, dedup.State(s))
 				default:
 					return fmt.Errorf("--state %q is not one of %s", s, strings.Join(choices, ", "))
 				}
@@ -97,7 +98,7 @@ func (s *recordScan) register(cmd *cobra.Command) {
 	cmd.Flags().Uint32Var(&s.maxItems, "max-scan", 100_000, "read at most `N` items of the table; 0 means all")
 }
 
-func (s *recordScan) run(cmd *cobra.Command, table *records.Table, states []records.State, visit func(records.Entry) bool) (records.Coverage, error) {
+func (s *recordScan) run(cmd *cobra.Command, table *records.Table, states []dedup.State, visit func(records.Entry) bool) (records.Coverage, error) {
 	line := newStatus(cmd.ErrOrStderr())
 	defer line.clear()
 	return table.Scan(cmd.Context(), records.Query{

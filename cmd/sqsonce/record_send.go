@@ -29,7 +29,7 @@ stored ids, so it is safe if some had arrived, or if this is run twice.
 			if o.retention <= 0 {
 				return fmt.Errorf("--retention is %v; it must be positive", o.retention)
 			}
-			return o.run(cmd, args, records.MarkSent, "Send the outbox of %s?")
+			return o.run(cmd, args, records.SendOutbox, "Send the outbox of %s?")
 		},
 	}
 	cmd.Flags().DurationVar(&o.retention, "retention", dedup.DefaultRetention, "keep the record this long from now")
@@ -37,15 +37,15 @@ stored ids, so it is safe if some had arrived, or if this is run twice.
 	return cmd
 }
 
-// sendOutbox shows the outbox, asks, and returns nil only if all of it was sent.
-func (o recordChange) sendOutbox(cmd *cobra.Command, shown records.Entry, question string) error {
-	messages, err := shown.Outbox()
+// confirmOutbox shows the outbox and asks. If it may be sent, it returns the sender.
+func (o recordChange) confirmOutbox(cmd *cobra.Command, shown records.Entry, question string) (dedup.Sender, error) {
+	messages, err := shown.Unsent()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cfg, err := o.config(cmd.Context())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rows := make([][]string, len(messages))
 	for i, m := range messages {
@@ -54,7 +54,7 @@ func (o recordChange) sendOutbox(cmd *cobra.Command, shown records.Entry, questi
 	fmt.Fprintln(cmd.ErrOrStderr())
 	printTable(cmd.ErrOrStderr(), []string{"ID", "BYTES", "QUEUE"}, rows)
 	if err := confirm(cmd, o.yes, question); err != nil {
-		return err
+		return nil, err
 	}
-	return sqsqueue.NewProducer(cfg).Send(cmd.Context(), messages...)
+	return sqsqueue.NewProducer(cfg), nil
 }

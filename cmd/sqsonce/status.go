@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -28,10 +29,10 @@ type statusReport struct {
 }
 
 type consumerStatus struct {
-	Name        string                `json:"name"`
-	Queue       *queueDepth           `json:"queue,omitempty"`
-	DeadLetters *queueDepth           `json:"dead_letters,omitempty"`
-	Records     map[records.State]int `json:"records,omitempty"`
+	Name        string              `json:"name"`
+	Queue       *queueDepth         `json:"queue,omitempty"`
+	DeadLetters *queueDepth         `json:"dead_letters,omitempty"`
+	Records     map[dedup.State]int `json:"records,omitempty"`
 }
 
 type queueDepth struct {
@@ -129,8 +130,8 @@ func readQueueDepth(ctx context.Context, client *sqs.Client, url string) (*queue
 	return &queueDepth{URL: url, Depth: depth}, nil
 }
 
-func noTrouble() map[records.State]int {
-	counts := map[records.State]int{}
+func noTrouble() map[dedup.State]int {
+	counts := map[dedup.State]int{}
 	for _, s := range records.Troubled() {
 		counts[s] = 0
 	}

@@ -32,7 +32,8 @@ func OrderedBatch(payloads ...string) dedup.Batch {
 func Outcomes(results []dedup.Result) []string {
 	outcomes := make([]string, len(results))
 	for i, r := range results {
-		if outcomes[i] = string(r.Outcome); r.Reason != "" {
+		outcomes[i] = string(r.Outcome)
+		if r.Reason != "" {
 			outcomes[i] += ": " + string(r.Reason)
 		}
 	}

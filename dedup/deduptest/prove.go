@@ -86,8 +86,9 @@ func (p proof) try(play func(*Run)) (err error) {
 		return errors.New("the batch is empty")
 	}
 	r := &Run{proof: p, left: slices.Clone(p.batch.Deliveries)}
-	var invariant func() error
-	if r.mode, invariant = p.setup(r); invariant == nil {
+	mode, invariant := p.setup(r)
+	r.mode = mode
+	if invariant == nil {
 		return errors.New("the invariant is nil")
 	}
 	if _, err := dedup.New(p.cfg, r.mode); err != nil {

@@ -34,7 +34,9 @@ func (r *Run) Now() time.Time { return r.clock.Now() }
 // makes the same store calls in the same order on every run.
 func (r *Run) worker(concurrency int) *dedup.Consumer {
 	cfg := r.cfg
-	cfg.Concurrency, cfg.Now, cfg.Logger = concurrency, r.Now, cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.Concurrency = concurrency
+	cfg.Now = r.Now
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	if cfg.Outbox != nil {
 		cfg.Outbox = faultySender{cfg.Outbox, &r.outbox}
 	}
@@ -57,7 +59,8 @@ func (r *Run) settle(results []dedup.Result) (first dedup.Result) {
 	var left []dedup.Delivery
 	for i, d := range r.left {
 		if !results[i].Ack() {
-			if left = append(left, d); len(left) == 1 {
+			left = append(left, d)
+			if len(left) == 1 {
 				first = results[i]
 			}
 		}

@@ -94,7 +94,8 @@ func (s *Store) apply(ctx context.Context, writes []dedup.Write, tx *Tx) error {
 		}
 	}
 	if s.records == nil {
-		s.records, s.values = map[string]dedup.Record{}, map[string]int64{}
+		s.records = map[string]dedup.Record{}
+		s.values = map[string]int64{}
 	}
 	for _, w := range writes {
 		s.records[w.Record.ID] = w.Record

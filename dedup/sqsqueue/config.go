@@ -16,7 +16,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/internal/awsclient"
-	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // maxVisibility is SQS's limit of 12 hours from the receive, less the longest invocation.
@@ -96,5 +95,3 @@ func isQueueURL(s string) bool {
 	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.Path != "" &&
 		name != "" && strings.Trim(name, allowed) == ""
 }
-
-func isFIFO(urlOrARN string) bool { return sqsapi.IsFIFO(urlOrARN) }

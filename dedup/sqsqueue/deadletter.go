@@ -18,9 +18,8 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
-
-const maxAttributes = 10
 
 // deadLetterer returns a [dedup.Batch.DeadLetter] that sends each message once,
 // however many of its deliveries are rejected.
@@ -28,7 +27,8 @@ func (h *Handler) deadLetterer(source []*events.SQSMessage) func(context.Context
 	type identity struct{ id, body string }
 	var sends, byRecord sync.Map
 	return func(ctx context.Context, i int, r dedup.Result) error {
-		// Hashing the body for each record of an S3 notice would take quadratic time.
+		// The lookup by record comes first, because hashing the body again for each
+		// record of an S3 notice would take quadratic time.
 		m := source[i]
 		send, ok := byRecord.Load(m)
 		if !ok {
@@ -48,19 +48,21 @@ func (h *Handler) deadLetter(ctx context.Context, m *events.SQSMessage, r dedup.
 	for name, a := range m.MessageAttributes {
 		v := types.MessageAttributeValue{DataType: &a.DataType, StringValue: a.StringValue}
 		if isBinary(a.DataType) {
-			v.StringValue, v.BinaryValue = nil, a.BinaryValue
+			v.StringValue = nil
+			v.BinaryValue = a.BinaryValue
 		}
 		in.MessageAttributes[name] = v
 	}
 	if g := group(m); g != "" {
 		in.MessageGroupId = &g
 	}
-	if isFIFO(h.cfg.DeadLetterURL) {
-		// Under an id that it has seen, SQS would confirm the send and drop it.
-		in.MessageGroupId, in.MessageDeduplicationId = aws.String(cmp.Or(group(m), "ungrouped")), aws.String(rand.Text())
+	if sqsapi.IsFIFO(h.cfg.DeadLetterURL) {
+		// The id must be new. SQS confirms a send under an id that it has seen, and drops it.
+		in.MessageDeduplicationId = aws.String(rand.Text())
+		in.MessageGroupId = aws.String(cmp.Or(group(m), "ungrouped"))
 	}
 
-	if earlier, ok := in.MessageAttributes[deadletter.Attribute]; ok || len(in.MessageAttributes) < maxAttributes {
+	if earlier, ok := in.MessageAttributes[deadletter.Attribute]; ok || len(in.MessageAttributes) < sqsapi.MaxAttributes {
 		note := deadletter.Note{
 			Reason: string(r.Reason), Error: r.Err.Error(), RecordID: r.RecordID, Source: m.EventSourceARN,
 			MessageID: cmp.Or(deadletter.Parse(aws.ToString(earlier.StringValue)).MessageID, m.MessageId),

@@ -39,7 +39,7 @@ func (h *Handler) delay(ctx context.Context, kept []retry) {
 	heads := map[string]time.Duration{}
 	for _, k := range kept {
 		d := h.retryDelay(k)
-		if isFIFO(k.EventSourceARN) {
+		if sqsapi.IsFIFO(k.EventSourceARN) {
 			// A group stays blocked until all of it is visible, so its head sets the pace.
 			if head, ok := heads[group(k.SQSMessage)]; ok {
 				d = head

@@ -18,8 +18,8 @@ import (
 // maxEnvelopes is more than AWS's services can be chained to produce in practice.
 const maxEnvelopes = 4
 
-// An envelope has the members by which each kind is known. It takes all of a
-// kind's members, with the right types, to make one.
+// An envelope has the members by which each service's wrapping is recognised. A
+// body counts as an envelope only if it has every member listed for that service.
 type envelope struct {
 	// SNS. FIFO topics send no signature, so none is expected.
 	Type              string
@@ -43,7 +43,8 @@ type envelope struct {
 func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 	for layers := 0; d.Err == nil && mayBeEnvelope(d.Payload); layers++ {
 		var e envelope
-		payload, lenient := canon.TrimBOM(d.Payload), jsontext.AllowInvalidUTF8(true)
+		payload := canon.TrimBOM(d.Payload)
+		lenient := jsontext.AllowInvalidUTF8(true)
 		err := json.Unmarshal(payload, &e, lenient)
 		ambiguous := errors.Is(err, jsontext.ErrDuplicateName)
 		if ambiguous {
@@ -66,7 +67,8 @@ func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 		case e.isSNS():
 			e.openSNS(&d)
 		default:
-			d.Payload, d.EnvelopeID = e.Detail, []string{e.ID}
+			d.Payload = e.Detail
+			d.EnvelopeID = []string{e.ID}
 		}
 	}
 	return append(out, d)
@@ -107,7 +109,8 @@ func (e *envelope) openSNS(d *dedup.Delivery) {
 		d.Err = errors.New("the SNS envelope's Message is not valid Unicode")
 		return
 	}
-	d.Payload, d.EnvelopeID = payload, []string{e.MessageID}
+	d.Payload = payload
+	d.EnvelopeID = []string{e.MessageID}
 	if len(e.MessageAttributes) == 0 {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/awsclient"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const maxWait = 20 * time.Second
@@ -65,9 +66,11 @@ func Poll(ctx context.Context, consumer *dedup.Consumer, cfg PollConfig) error {
 	}
 	client, ok := cfg.Client.(PollClient)
 	if cfg.Client == nil {
-		client, ok = sqs.NewFromConfig(awsclient.Tune(cfg.AWS, maxWait+awsclient.Timeout)), true
+		client = sqs.NewFromConfig(awsclient.Tune(cfg.AWS, maxWait+awsclient.Timeout))
+		ok = true
 	}
-	if cfg, err = cfg.withDefaults(); !ok {
+	cfg, err = cfg.withDefaults()
+	if !ok {
 		err = errors.Join(err, errors.New("Config.Client is not a PollClient"))
 	}
 	if err != nil {
@@ -82,7 +85,7 @@ func Poll(ctx context.Context, consumer *dedup.Consumer, cfg PollConfig) error {
 		return fmt.Errorf("sqsqueue: reading queue %s: %w", cfg.QueueURL, err)
 	}
 	arn := out.Attributes[string(name)]
-	if isFIFO(arn) != isFIFO(cfg.QueueURL) {
+	if sqsapi.IsFIFO(arn) != sqsapi.IsFIFO(cfg.QueueURL) {
 		return fmt.Errorf("sqsqueue: queue %s gives its ARN as %q, so its order is in doubt", cfg.QueueURL, arn)
 	}
 	h.urls.Store(arn, cfg.QueueURL)

@@ -13,6 +13,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/canon"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // A retry is a message that stays in its queue, with the first result that keeps it there.
@@ -24,7 +25,7 @@ type retry struct {
 // process runs messages through the consumer, and returns those to keep.
 func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []retry {
 	start := time.Now()
-	batch := dedup.Batch{Ordered: isFIFO(messages[0].EventSourceARN), Deliveries: make([]dedup.Delivery, 0, len(messages))}
+	batch := dedup.Batch{Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN), Deliveries: make([]dedup.Delivery, 0, len(messages))}
 	source := make([]*events.SQSMessage, 0, len(messages)) // of each delivery; an S3 notice can make several
 	grouped := true
 	for i := range messages {
@@ -77,7 +78,8 @@ func delivery(m *events.SQSMessage) dedup.Delivery {
 		if isBinary(a.DataType) {
 			text = string(a.BinaryValue)
 		}
-		if d.Attributes[name] = text; text != sent {
+		d.Attributes[name] = text
+		if text != sent {
 			d.Respelt = append(d.Respelt, name)
 		}
 	}

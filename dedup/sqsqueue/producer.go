@@ -61,10 +61,11 @@ func (p *Producer) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 		if messages[i].ID == "" {
 			messages[i].ID = rand.Text()
 		}
-		var err error
-		if wire[i], err = toWire(messages[i]); err != nil {
+		m, err := toWire(messages[i])
+		if err != nil {
 			return fmt.Errorf("sqsqueue: message %d: %w", i+1, err)
 		}
+		wire[i] = m
 	}
 	var failure SendError
 	for start, end := 0, 0; start < len(messages); start = end {

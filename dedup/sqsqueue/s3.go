@@ -63,7 +63,8 @@ func (records *s3Records) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		}
 		var r s3Record
 		err = json.UnmarshalDecode(dec, &r)
-		if fromS3 = r.EventSource == "aws:s3" && r.S3.Bucket.Name != ""; fromS3 {
+		fromS3 = r.EventSource == "aws:s3" && r.S3.Bucket.Name != ""
+		if fromS3 {
 			*records = append(*records, r)
 		} else {
 			*records = nil
@@ -86,7 +87,8 @@ func appendS3(out []dedup.Delivery, d dedup.Delivery, records []s3Record) []dedu
 		if err == nil {
 			d.Payload, err = json.Marshal(S3Object{r.EventName, r.S3.Bucket.Name, key, o.Sequencer, o.VersionID, o.ETag, o.Size})
 		}
-		d.EnvelopeID, d.Err = []string{r.S3.Bucket.Name, key, o.Sequencer, r.EventName}, nil
+		d.EnvelopeID = []string{r.S3.Bucket.Name, key, o.Sequencer, r.EventName}
+		d.Err = nil
 		if err != nil {
 			d.Err = errors.New("the S3 notice's object key is not URL-encoded UTF-8")
 		}

@@ -15,15 +15,15 @@ import (
 	"time"
 )
 
-// A Report is the account of one run.
-type Report struct {
+// A report is the account of one run.
+type report struct {
 	Broken string         // the first invariant that broke, and how; empty if none did
 	Trace  []string       // everything that happened, in order
 	Counts map[string]int // of settings, faults and outcomes
 }
 
 type world struct {
-	Report
+	report
 	scenario
 	scheduler
 	rand  *rand.Rand
@@ -39,8 +39,8 @@ type world struct {
 	serial     int       // of workers, invocations and messages
 }
 
-// Run plays the scenario of that seed.
-func Run(t *testing.T, seed uint64) (report Report) {
+// play runs the scenario of that seed.
+func play(t *testing.T, seed uint64) (result report) {
 	synctest.Test(t, func(*testing.T) {
 		w := &world{rand: rand.New(rand.NewPCG(seed, 0x5105)), start: time.Now()}
 		w.Counts, w.wake = map[string]int{}, make(chan struct{}, 1)
@@ -60,9 +60,9 @@ func Run(t *testing.T, seed uint64) (report Report) {
 			w.kill(p)
 		}
 		time.Sleep(time.Hour) // for dead workers' goroutines to give up
-		report = w.Report
+		result = w.report
 	})
-	return report
+	return result
 }
 
 // round sends messages under keys that have no live record, and runs until

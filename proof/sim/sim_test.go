@@ -51,7 +51,7 @@ func expected() (names []string) {
 
 func TestSimulation(t *testing.T) {
 	if *only != 0 {
-		if r := Run(t, *only); r.Broken != "" {
+		if r := play(t, *only); r.Broken != "" {
 			t.Fatal(failure(*only, r))
 		} else {
 			t.Log("\n" + strings.Join(r.Trace, "\n"))
@@ -64,13 +64,13 @@ func TestSimulation(t *testing.T) {
 		mu     sync.Mutex
 		counts = map[string]int{}
 		first  uint64 // the lowest seed that failed
-		broken Report
+		broken report
 	)
 	taken.Store(max(*from, 1) - 1)
 	for range runtime.GOMAXPROCS(0) {
 		wg.Go(func() {
 			for seed := taken.Add(1); seed <= *seeds; seed = taken.Add(1) {
-				r := Run(t, seed)
+				r := play(t, seed)
 				mu.Lock()
 				for name, n := range r.Counts {
 					counts[name] += n
@@ -100,7 +100,7 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func failure(seed uint64, r Report) string {
+func failure(seed uint64, r report) string {
 	return fmt.Sprintf("\n%s\n\nseed %d broke %s\nreplay: go test ./proof/sim -run Simulation -seed %[2]d",
 		strings.Join(r.Trace, "\n"), seed, r.Broken)
 }
@@ -108,7 +108,7 @@ func failure(seed uint64, r Report) string {
 func TestASeedReplays(t *testing.T) {
 	var previous []string
 	for seed := uint64(1); seed <= min(*seeds/4, 1000); seed++ {
-		a, b := Run(t, seed).Trace, Run(t, seed).Trace
+		a, b := play(t, seed).Trace, play(t, seed).Trace
 		for i := range min(len(a), len(b)) {
 			if a[i] != b[i] {
 				t.Fatalf("seed %d went two ways after:\n%s\n\nfirst:  %s\nsecond: %s", seed, strings.Join(a[:i], "\n"), a[i], b[i])

@@ -15,10 +15,10 @@ func TestAReleaseSharedWithPowertoolsIsNotStuck(t *testing.T) {
 			"status": str("INPROGRESS"), "error": str("declined"), "in_progress_expiration": &types.AttributeValueMemberN{Value: ms},
 		}, time.Now())
 	}
-	if e := leasedUntil("1"); e.State != Failing || e.Status != dedup.StatusReleased || e.Doubt || !e.LeaseEnd.IsZero() {
+	if e := leasedUntil("1"); e.State != dedup.StateFailing || e.Status != dedup.StatusReleased || e.Doubt || !e.LeaseEnd.IsZero() {
 		t.Errorf("a release reads as %+v", e)
 	}
-	if e := leasedUntil("2"); e.State != Stuck || !e.Doubt {
+	if e := leasedUntil("2"); e.State != dedup.StateStuck || !e.Doubt {
 		t.Errorf("a lapsed lease reads as %+v", e)
 	}
 }

@@ -29,7 +29,7 @@ func Open(cfg aws.Config, name string) *Table {
 	return &Table{client: dynamodb.NewFromConfig(cfg), name: name}
 }
 
-// Get reads one record consistently. One that is missing is [Absent].
+// Get reads one record consistently. One that is missing is [dedup.StateAbsent].
 func (t *Table) Get(ctx context.Context, id string) (Entry, error) {
 	now := time.Now()
 	out, err := t.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.name, Key: key(id), ConsistentRead: aws.Bool(true)})
@@ -41,7 +41,7 @@ func (t *Table) Get(ctx context.Context, id string) (Entry, error) {
 
 // A Query says what a scan looks for.
 type Query struct {
-	States   []State
+	States   []dedup.State
 	MaxItems int               // to read from the table; 0 means all
 	Progress func(scanned int) // called after each page, if set
 }
@@ -55,7 +55,7 @@ type Coverage struct {
 // Scan shows visit the records that q asks for, until visit returns false.
 func (t *Table) Scan(ctx context.Context, q Query, visit func(Entry) bool) (Coverage, error) {
 	in := dynamodb.ScanInput{TableName: &t.name}
-	if !slices.Contains(q.States, Done) {
+	if !slices.Contains(q.States, dedup.StateDone) {
 		// Nearly every record is completed. They are still read, but not sent.
 		in.FilterExpression = aws.String("#s <> :s")
 		in.ExpressionAttributeNames = map[string]string{"#s": recorditem.Status}

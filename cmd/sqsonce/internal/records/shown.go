@@ -1,0 +1,117 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/recorditem"
+)
+
+// A shownItem is the [dedup.Store] through which one record is repaired. It is
+// stricter than a consumer's store in two ways: it writes only if the item is
+// still as the operator saw it, and it keeps attributes that it does not know.
+type shownItem struct {
+	table *Table
+	shown Entry
+}
+
+// Get is not needed for a repair, which starts from the record that was shown.
+func (shownItem) Get(context.Context, []string) (map[string]dedup.Record, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// Swap updates the attributes that the write changes.
+func (s shownItem) Swap(ctx context.Context, w dedup.Write) error {
+	condition, names, values := unchanged(s.shown)
+	before := recorditem.DefaultNames().Encode(s.shown.record)
+	after := recorditem.DefaultNames().Encode(w.Record)
+	var set, remove []string
+	for _, name := range recorditem.DefaultNames().All() {
+		if reflect.DeepEqual(before[name], after[name]) {
+			continue
+		}
+		names["#"+name] = name
+		if after[name] == nil {
+			remove = append(remove, "#"+name)
+		} else {
+			set = append(set, "#"+name+" = :new_"+name)
+			values[":new_"+name] = after[name]
+		}
+	}
+	update := "SET " + strings.Join(set, ", ") // a repair always sets the owner
+	if len(remove) > 0 {
+		update += " REMOVE " + strings.Join(remove, ", ")
+	}
+	_, err := s.table.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
+		TableName: &s.table.name, Key: key(s.shown.ID), UpdateExpression: &update,
+		ConditionExpression: &condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+	})
+	if !refused(err) {
+		return s.unsure(err)
+	}
+	// The record tells whether the SDK repeated a write that had landed.
+	found, err := s.table.Get(ctx, s.shown.ID)
+	if err != nil {
+		return err
+	}
+	return &dedup.MismatchError{Found: map[string]*dedup.Record{found.ID: &found.record}}
+}
+
+// forget deletes the item.
+func (s shownItem) forget(ctx context.Context) error {
+	condition, names, values := unchanged(s.shown)
+	_, err := s.table.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
+		TableName: &s.table.name, Key: key(s.shown.ID),
+		ConditionExpression: &condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+	})
+	if !refused(err) {
+		return s.unsure(err)
+	}
+	// The SDK may have repeated a delete that had landed.
+	found, err := s.table.Get(ctx, s.shown.ID)
+	if err == nil && len(found.item) > 0 {
+		return dedup.ErrChanged
+	}
+	return err
+}
+
+func refused(err error) bool {
+	_, ok := errors.AsType[*types.ConditionalCheckFailedException](err)
+	return ok
+}
+
+// unsure explains an error after which the write may have landed. It returns nil for nil.
+func (s shownItem) unsure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; see with record get whether %s was changed", s.table.failed("writing to", err), s.shown.ID)
+}
+
+// unchanged is the condition that the record is still as shown. Each attribute's
+// placeholder is its name after a "#".
+func unchanged(shown Entry) (cond string, names map[string]string, values item) {
+	var terms []string
+	names = map[string]string{}
+	values = item{}
+	for _, name := range []string{
+		recorditem.Status, recorditem.Owner, recorditem.LeaseEnd, recorditem.Expires,
+		recorditem.Doubt, recorditem.Failures, recorditem.Error, recorditem.Fingerprint,
+	} {
+		names["#"+name] = name
+		if v, ok := shown.item[name]; ok {
+			terms = append(terms, "#"+name+" = :"+name)
+			values[":"+name] = v
+		} else {
+			terms = append(terms, "attribute_not_exists(#"+name+")")
+		}
+	}
+	return strings.Join(terms, " AND "), names, values
+}
