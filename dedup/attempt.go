@@ -14,11 +14,11 @@ type attempt struct {
 	owner        string // a random token, by which it recognises its own writes
 	redeliveries int    // the most times that this message can have failed before
 
-	found  *Record   // nil if there is no record, or none has been seen yet
-	seenAt time.Time // a moment just before the call that brought found
+	lastSeen *Record   // nil if there is no record, or none has been seen yet
+	seenAt   time.Time // a moment just before the call that brought lastSeen
 }
 
-func (a *attempt) verdict() verdict { return classify(a.found, a.owner, a.fingerprint, a.seenAt) }
+func (a *attempt) verdict() verdict { return classify(a.lastSeen, a.owner, a.fingerprint, a.seenAt) }
 
 // mayRun reports whether no known record blocks the attempt.
 func (a *attempt) mayRun() bool {
@@ -27,10 +27,10 @@ func (a *attempt) mayRun() bool {
 }
 
 // ownsRecord reports whether this attempt wrote the record.
-func (a *attempt) ownsRecord() bool { return a.found != nil && a.found.Owner == a.owner }
+func (a *attempt) ownsRecord() bool { return a.lastSeen != nil && a.lastSeen.Owner == a.owner }
 
 // wrote reports whether this attempt wrote the record, with that status.
-func (a *attempt) wrote(status Status) bool { return a.ownsRecord() && a.found.Status == status }
+func (a *attempt) wrote(status Status) bool { return a.ownsRecord() && a.lastSeen.Status == status }
 
 // previous returns the record that the attempt's next write replaces, or nil if
 // the key is free.
@@ -38,7 +38,7 @@ func (a *attempt) previous() *Record {
 	if a.verdict() == free {
 		return nil
 	}
-	return a.found
+	return a.lastSeen
 }
 
 // failures returns the number of failures that the attempt inherits.

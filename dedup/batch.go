@@ -4,13 +4,18 @@ package dedup
 //
 // # The path of a message
 //
-// Process makes a job of each delivery. The job's route reads its key and its
-// body (reader.go). Records that are likely to exist are read in one call
-// (prefetch.go). The jobs are sorted into lanes (plan.go), and each lane takes its
-// jobs one at a time (lane.go). If no known record blocks a job, the lane gives it
-// to its route's mode: leased.go, transactional.go or repeatable.go. A mode
+// Process makes a job of each delivery. A job has a route, which is the reader,
+// mode and store for its sort of message (route.go). The reader finds the job's key
+// and decodes its body (reader.go). Records that are likely to exist are read in
+// one call (prefetch.go). The jobs are sorted into lanes (plan.go), and each lane
+// takes its jobs one at a time (lane.go). If no known record blocks a job, the lane
+// gives it to its mode: leased.go, transactional.go or repeatable.go. A mode
 // changes records only through the records type (records.go, lease.go). record.go
 // shows how a record's status can change.
+//
+// In grouped mode, a job takes the jobs behind it into its transaction (group.go).
+// If the handler or the database refuses that group, the lane tries its first half,
+// and so on down to one job, whose failure is then recorded.
 //
 // # Goroutines
 //
@@ -23,8 +28,8 @@ package dedup
 // A job is touched from outside its lane in four cases, each of them safe:
 //
 //   - The caller of Process reads its result at any moment, under the job's mutex.
-//   - A goroutine that renews its lease changes its attempt. The lane is inside
-//     the handler for that time, and waits for the renewal to stop afterwards.
+//   - The renewal goroutine updates the job's attempt while the lane is in the
+//     handler. The lane waits for it to stop before it goes on.
 //   - Goroutines that complete a group's records change one attempt each, while
 //     the lane waits for them.
 //   - A lane that holds a copy of the job reads its payload and fingerprint, which
@@ -41,6 +46,7 @@ package dedup
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -114,9 +120,11 @@ func (b *batchRun) canStartWork() bool {
 	return b.workCtx.Err() == nil && b.timetable.canStart()
 }
 
+// results may be called while lanes are still running. It reads the last job first,
+// so that a job is never reported as further on than one ahead of it in its lane.
 func (b *batchRun) results() []Result {
 	results := make([]Result, len(b.jobs))
-	for i, j := range b.jobs {
+	for i, j := range slices.Backward(b.jobs) {
 		results[i] = j.currentResult()
 	}
 	return results

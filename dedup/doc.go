@@ -51,6 +51,9 @@
 // the messages of one FIFO group. The lanes of a batch run in parallel. See
 // [Config.Lane].
 //
+// A group is the run of a lane's messages that a [Grouped] handler gets at once.
+// It is not the same as a FIFO group, which is a whole lane.
+//
 // A lease is the time for which one attempt has a key to itself. A leased handler
 // runs only while its attempt holds the lease. If the worker dies, another may
 // take the key once the lease has ended.

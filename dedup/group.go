@@ -9,7 +9,7 @@ func (l *lane) nextGroup(head *job) []*job {
 		if len(group) >= l.groupSize {
 			break
 		}
-		if j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun() {
+		if j.canJoinGroup() {
 			group = append(group, j)
 		} else if l.batch.ordered && !j.needsNoWork() {
 			break
@@ -18,8 +18,12 @@ func (l *lane) nextGroup(head *job) []*job {
 	return group
 }
 
-// needsNoWork reports whether the job is sure to be acknowledged with nothing done,
-// once all before it are. An ordered group may reach past such a job.
+func (j *job) canJoinGroup() bool {
+	return j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun()
+}
+
+// needsNoWork reports whether the job will be acknowledged without running, once
+// all before it are. In an ordered lane, a group may skip only such a job.
 func (j *job) needsNoWork() bool {
 	if j.dismissal != nil {
 		return j.dismissal.Ack()

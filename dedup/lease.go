@@ -25,6 +25,7 @@ type lease struct {
 // claim tries to take the key. If it returns false and no error, the attempt's
 // verdict says what was in the way.
 func (l lease) claim(ctx context.Context) (claimed bool, err error) {
+	// The loop ends when a record blocks the attempt. After a claim, its own does.
 	for round := 0; l.attempt.mayRun(); round++ {
 		if round == maxWriteRounds {
 			return false, errContended
@@ -57,7 +58,7 @@ func (l lease) withdraw(ctx context.Context, claim Record) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedWriteTimeout)
 	defer cancel()
 	ifLanded := *l.attempt
-	ifLanded.found = &claim
+	ifLanded.lastSeen = &claim
 	_ = l.records.swap(ctx, &ifLanded, ifLanded.nextRecord(StatusReleased))
 }
 
@@ -70,7 +71,7 @@ func (l lease) timeLeft() time.Duration {
 	if !l.held() {
 		return 0
 	}
-	return l.attempt.found.LeaseEnd.Sub(l.records.now()) - l.records.clockSkew
+	return l.attempt.lastSeen.LeaseEnd.Sub(l.records.now()) - l.records.clockSkew
 }
 
 // complete records a success, trying for as long as the lease lasts.
@@ -94,8 +95,8 @@ func (l lease) release(ctx context.Context, result Result, doubt bool) error {
 func (l lease) end(ctx context.Context, next Record, limit time.Duration) error {
 	ctx = context.WithoutCancel(ctx)
 	giveUpAt := time.Now().Add(limit)
-	// The write may be refused while the lease is still ours: a renewal has then
-	// landed whose reply was lost. The next try is conditional on that renewal.
+	// The write's condition may fail while the lease is still ours: a renewal has
+	// then landed whose reply was lost. The next try is conditional on that renewal.
 	for try := 1; l.held(); try++ {
 		call, cancel := context.WithTimeout(ctx, min(detachedWriteTimeout, time.Until(giveUpAt)))
 		err := l.records.swap(call, l.attempt, next)

@@ -51,7 +51,7 @@ func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T])
 // the outcome is Processed, the caller must complete the record. After any other
 // outcome, the key has been released.
 func runClaimed(ctx context.Context, lease lease, rules failureRules, f func(ctx context.Context, doubt bool) error) Result {
-	claim := *lease.attempt.found
+	claim := *lease.attempt.lastSeen
 	if claim.Doubt && rules.holdOnDoubt {
 		return releaseWith(ctx, lease, rejection(ReasonHeld, ErrHeld), claim.Doubt)
 	}

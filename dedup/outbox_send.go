@@ -24,7 +24,7 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt) error
 	}
 	var all []Outgoing
 	for _, a := range attempts {
-		messages, err := a.found.Unsent()
+		messages, err := a.lastSeen.Unsent()
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt) error
 func (r *records) markSent(ctx context.Context, attempts []*attempt, limit int) error {
 	errs := make(chan error, len(attempts))
 	inParallel(attempts, limit, func(a *attempt) {
-		sent := *a.found
+		sent := *a.lastSeen
 		sent.Status = StatusCompleted
 		sent.Outbox = ""
 		if err := r.swap(ctx, a, sent); err != nil {

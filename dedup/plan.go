@@ -21,7 +21,7 @@ func (b *batchRun) planLanes() []*lane {
 }
 
 // laneName names the job's lane, and reports whether other jobs may share it. In
-// an ordered batch, a lane is a group. Otherwise it is a value of Config.Lane or,
+// an ordered batch, a lane is a FIFO group. Otherwise it is a value of Config.Lane or,
 // failing that, a key, so that copies of a message queue up behind the first.
 func (b *batchRun) laneName(j *job) (name string, shared bool) {
 	if b.ordered {

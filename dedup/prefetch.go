@@ -11,9 +11,9 @@ const (
 	// prefetchTimeout bounds the batched read, which only saves cost.
 	prefetchTimeout = 2 * time.Second
 
-	// Reading every record first pays once resends waste this many writes for each
-	// message. On DynamoDB a read costs a fifth of a write, and the rest pays for
-	// the extra round trip.
+	// Every record is read first once resends waste more than this many writes for
+	// each message. A DynamoDB read costs 0.2 writes, and the rest allows for the
+	// extra round trip.
 	worthReading = 0.25
 
 	// resendWindow is roughly how many messages a resendGauge looks back over.
@@ -52,7 +52,7 @@ func noteResends(lanes []*lane) {
 			firstDeliveries, anyResent := countFirstDeliveries(group)
 			messages += firstDeliveries
 			if anyResent {
-				wasted += refusalCost(route.mode, len(group))
+				wasted += mismatchCost(route.mode, len(group))
 			}
 		}
 	}
@@ -71,9 +71,9 @@ func countFirstDeliveries(jobs []*job) (count int, anyResent bool) {
 	return count, anyResent
 }
 
-// refusalCost is the number of writes that DynamoDB bills when a record is in the
+// mismatchCost is the number of writes that DynamoDB bills when a record is in the
 // way. A transaction costs double, for each record and for the handler's write.
-func refusalCost(mode Mode, groupSize int) int {
+func mismatchCost(mode Mode, groupSize int) int {
 	if mode.commits() {
 		return 2 * (groupSize + 1)
 	}

@@ -31,13 +31,13 @@ type records struct {
 // recall tells the attempt what the cache holds, and reports whether it held anything.
 func (r *records) recall(a *attempt) bool {
 	a.seenAt = r.now()
-	a.found = r.cache.get(a.recordID, a.seenAt)
-	return a.found != nil
+	a.lastSeen = r.cache.get(a.recordID, a.seenAt)
+	return a.lastSeen != nil
 }
 
 // observe tells the attempt what the store held at some moment after seenAt.
 func (r *records) observe(a *attempt, found *Record, seenAt time.Time) {
-	a.found = fromPowertoolsForm(found)
+	a.lastSeen = fromPowertoolsForm(found)
 	a.seenAt = seenAt
 	r.cache.add(found, seenAt)
 }
@@ -81,8 +81,9 @@ func (r *records) prepareWrite(a *attempt, next Record) Write {
 	return Write{Record: next, Prev: storedForm(a.previous()), Now: now}
 }
 
-// swap tries to put next in place of what the attempt last saw. Unless it returns
-// an error, the attempt now knows the record: next, or whatever was in the way.
+// swap tries to put next in place of what the attempt last saw. A failed condition
+// is not an error: the attempt then knows the record that was in the way. Ask the
+// attempt whether it wrote.
 func (r *records) swap(ctx context.Context, a *attempt, next Record) error {
 	w := r.prepareWrite(a, next)
 	err := r.store.Swap(ctx, w)
@@ -135,7 +136,7 @@ func (r *records) recordFailure(ctx context.Context, a *attempt, result Result) 
 // resetFailures clears the count of a message that has been dead-lettered, so that
 // a redrive starts afresh. If the write is lost, the redrive gets one attempt.
 func (r *records) resetFailures(ctx context.Context, a *attempt) {
-	if a.wrote(StatusReleased) && a.found.Failures > 0 {
+	if a.wrote(StatusReleased) && a.lastSeen.Failures > 0 {
 		next := a.nextRecord(StatusReleased)
 		next.Failures = 0
 		_ = r.swap(ctx, a, next)
@@ -149,10 +150,10 @@ func (r *records) blockedResult(a *attempt) Result {
 		return Result{Outcome: Unavailable, Err: errContended}
 	case a.verdict() == conflict:
 		return rejection(ReasonConflict, ErrConflict)
-	case a.found.Status != StatusInProgress:
-		return Result{Outcome: Busy, Err: fmt.Errorf("the record's status is %q", a.found.Status)}
+	case a.lastSeen.Status != StatusInProgress:
+		return Result{Outcome: Busy, Err: fmt.Errorf("the record's status is %q", a.lastSeen.Status)}
 	}
-	return Result{Outcome: Busy, RetryAfter: max(0, a.found.LeaseEnd.Sub(r.now()))}
+	return Result{Outcome: Busy, RetryAfter: max(0, a.lastSeen.LeaseEnd.Sub(r.now()))}
 }
 
 // pauseBeforeRetry spaces out the writes that one attempt repeats. It reports

@@ -64,7 +64,7 @@ func (r Repairs) SendOutbox(ctx context.Context, seen Record, sender Sender) err
 	if err := requireState(seen, StateCommitted); err != nil {
 		return err
 	}
-	if err := sendOutboxes(ctx, sender, []*attempt{{found: &seen}}); err != nil {
+	if err := sendOutboxes(ctx, sender, []*attempt{{lastSeen: &seen}}); err != nil {
 		return err
 	}
 	next := seen
@@ -82,12 +82,14 @@ func requireState(r Record, allowed ...State) error {
 
 // write puts next in place of seen, under a new owner and with no failures.
 func (r Repairs) write(ctx context.Context, seen, next Record) error {
-	records := &records{
-		store:      r.Store,
-		now:        time.Now,
-		retention:  max(cmp.Or(r.Retention, DefaultRetention), time.Until(seen.Expires)-time.Second),
-		powertools: mayBePowertoolsID(seen.ID),
+	retention := cmp.Or(r.Retention, DefaultRetention)
+	if !seen.Expires.IsZero() {
+		// A repair never shortens a record's life. The write rounds up to the next second.
+		retention = max(retention, time.Until(seen.Expires)-time.Second)
 	}
+	// A record with an outbox is never shared with Powertools.
+	shared := seen.Outbox == "" && mayBePowertoolsID(seen.ID)
+	records := &records{store: r.Store, now: time.Now, retention: retention, powertools: shared}
 	a := &attempt{recordID: seen.ID, owner: repairOwnerPrefix + rand.Text()}
 	records.observe(a, &seen, time.Now())
 

@@ -6,7 +6,7 @@ import (
 )
 
 // A scope is what a handler's context tells the steps that the handler runs. It
-// travels in the context because the handler is all that stands between the two.
+// travels in the context because that is all that a handler passes to [Do].
 type scope struct {
 	// deadline is the worker's, or zero if it has none. The context's own deadline
 	// is earlier, so a lease cannot be based on that.

@@ -109,7 +109,7 @@ func Do[R any](ctx context.Context, steps *Steps, step Step, f func(context.Cont
 	case claimed:
 		return runStep(ctx, steps, step, lease, f)
 	case a.verdict() == completed:
-		return replayStep[R](step, a.found)
+		return replayStep[R](step, a.lastSeen)
 	}
 	return zero, newStepError(step, steps.records.blockedResult(a))
 }

@@ -25,7 +25,8 @@ func (s *Steps) complete(ctx context.Context, lease lease, value any) {
 	if err == nil {
 		withResult.Data = data
 		// Most of the lease is kept back for the second try, below.
-		err = lease.end(ctx, withResult, min(detachedWriteTimeout, max(time.Second, lease.timeLeft()/3)))
+		limit := min(detachedWriteTimeout, max(time.Second, lease.timeLeft()/3))
+		err = catchPanic(func() error { return lease.end(ctx, withResult, limit) })
 	}
 	if err == nil {
 		return
@@ -33,13 +34,13 @@ func (s *Steps) complete(ctx context.Context, lease lease, value any) {
 
 	if err := lease.complete(ctx); err != nil {
 		s.logger.ErrorContext(ctx, "step", "record_id", a.recordID, "unrecorded", true, "error", err)
-	} else if a.found.Data != withResult.Data {
+	} else if a.lastSeen.Data != withResult.Data {
 		// The store answers now, so the trouble may have been an outage and not the result.
 		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedWriteTimeout)
 		defer cancel()
 		_ = s.records.swap(call, a, withResult)
 	}
-	if !a.wrote(StatusCompleted) || a.found.Data == "" {
+	if !a.wrote(StatusCompleted) || a.lastSeen.Data == "" {
 		s.logger.ErrorContext(ctx, "a step's result may not be stored", "record_id", a.recordID, "error", err)
 	}
 }

@@ -69,7 +69,9 @@ func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, 
 // committed now knows its record, and takes its result from that in its turn.
 func runTransactional(l *lane, head *job, transact transaction) Result {
 	ctx := l.handlerContext()
-	round := 1
+	round := 1 // counts the tries that met other writers; halving a group is not one
+
+	// The loop ends when a record blocks the head. After a commit, its own does.
 	for head.attempt.mayRun() {
 		group := l.nextGroup(head)
 		err := head.route.records.commit(attemptsOf(group), func(writes []Write) error { return transact(ctx, group, writes) })
@@ -110,13 +112,14 @@ func (l *lane) stopAfterCommitError(err error) Result {
 
 // failAlone decides a job whose transaction was refused with no other job in it.
 //
-// The record has the last word. The job may be a duplicate whose handler objects
-// to the very state that the first delivery left, such as stock that is now gone.
+// It reads the record before it counts a failure, because the job may be a duplicate
+// whose handler objects to what the first delivery did, such as taking the last stock.
 func failAlone(ctx context.Context, l *lane, j *job, refusal error) Result {
 	records := j.route.records
 	if err := records.read(ctx, &j.attempt); err != nil {
 		return Result{Outcome: Unavailable, Err: errors.Join(err, refusal)}
 	}
+	// The failure is counted once, here, however often the write below is repeated.
 	result := j.route.rules.judge(handlerEnd{err: refusal}, j.attempt.failures())
 	if result.Outcome != Ignored {
 		if err := records.recordFailure(ctx, &j.attempt, result); err != nil {

@@ -19,7 +19,7 @@ const (
 )
 
 // classify is the engine's one reading of a record, whether that came from a
-// refused write, a read or the cache. now is as for [Record.State].
+// failed condition, a read or the cache. now is as for [Record.State].
 func classify(r *Record, owner, fingerprint string, now time.Time) verdict {
 	state := r.State(now)
 	switch {

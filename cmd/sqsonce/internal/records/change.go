@@ -75,8 +75,11 @@ func (t *Table) Apply(ctx context.Context, shown Entry, c Change, o Options) (En
 		return shown, err
 	}
 	after, err := t.Get(ctx, shown.ID)
+	if err != nil && changedMeanwhile {
+		return shown, fmt.Errorf("%s changed after it was shown, so it was left alone: %w", shown.ID, err)
+	}
 	if err != nil {
-		return shown, err
+		return shown, fmt.Errorf("the change to %s was made, but cannot be shown: %w", shown.ID, err)
 	}
 	if changedMeanwhile {
 		return after, fmt.Errorf("%s changed after it was shown (its state is now %s), so it was left alone; look at it again", shown.ID, after.State)
