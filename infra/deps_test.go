@@ -24,3 +24,14 @@ func TestImportsStayLean(t *testing.T) {
 		}
 	}
 }
+
+// A user's go mod tidy records what the tests of the imported packages import.
+func TestTheLibrarysTestsDoNotImportTheEmulator(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-test", "-tags=ministack", "../dedup/...").Output()
+	if err != nil || !strings.Contains(string(out), "internal/dev/awstest\n") {
+		t.Fatalf("go list: %v\n%s", err, out)
+	}
+	if strings.Contains(string(out), "github.com/sivchari/kumo") {
+		t.Error("a test under dedup imports the emulator, which puts it into every user's go.sum; use awstest, which runs it as a child process")
+	}
+}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 // OrderChanged carries the order's whole state, so the newest is all that counts.
@@ -48,9 +48,11 @@ func project(db *dynamodb.Client, view string) func(context.Context, dedup.Messa
 // A projection needs no idempotency record, and so no Store: its own condition
 // makes it repeatable. Replayed twice over and shuffled, it gives the same view.
 func Example_projection() {
-	url, stop := emulator.Start()
-	defer stop()
-	db := dynamodb.NewFromConfig(emulator.Config(url))
+	url, err := awstest.Emulator()
+	if err != nil {
+		log.Fatal(err)
+	}
+	db := dynamodb.NewFromConfig(awstest.ConfigAt(url))
 
 	history := []string{
 		`{"order":"o-1","version":1,"state":"placed"}`,

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
 // Tables outlive releases: a change that breaks this test is a new record format.
@@ -174,7 +174,7 @@ func TestMissingTableIsNamed(t *testing.T) {
 func TestWrongArgumentsStopStartUp(t *testing.T) {
 	for want, store := range map[string]*dynamostore.Store{
 		"AWS_REGION": dynamostore.New(aws.Config{}, "t"),
-		"table name": dynamostore.New(emulator.Config("http://127.0.0.1"), ""),
+		"table name": dynamostore.New(awstest.ConfigAt("http://127.0.0.1"), ""),
 		"client":     dynamostore.NewFromClient(nil, "t"),
 	} {
 		_, err := dedup.New(dedup.Config{Name: "shop", Key: dedup.Field("id")}, dedup.Leased(store, counting(new(atomic.Int64))))

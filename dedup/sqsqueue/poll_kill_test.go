@@ -23,14 +23,13 @@ import (
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
 // pollAsWorker counts messages in DynamoDB. OnResult runs after the effect and
 // before the acknowledgement: there the first worker kills itself, and the next
 // gets a SIGTERM.
 func pollAsWorker(endpoint, queue, table string) {
-	cfg := emulator.Config(endpoint)
+	cfg := awstest.ConfigAt(endpoint)
 	consumer, err := dedup.New(dedup.Config{Name: "n", Key: dedup.Field("id"), OnResult: func(_ context.Context, r dedup.Result) {
 		fmt.Println(r.Outcome)
 		if r.Outcome == dedup.Processed {

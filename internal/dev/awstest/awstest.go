@@ -15,26 +15,27 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
-// EndpointVariable names an emulator on loopback to use in place of the embedded one.
+// EndpointVariable names an emulator on loopback to use in place of the one that [Emulator] starts.
 const EndpointVariable = "SQSONCE_TEST_ENDPOINT"
 
-// Config points clients at an emulator that lasts as long as the test.
+// Config points clients at an emulator. Other tests share it, so use [Table] and
+// [Queue], which choose unique names.
 func Config(t testing.TB) aws.Config {
 	t.Helper()
 	endpoint := os.Getenv(EndpointVariable)
 	if endpoint == "" {
-		endpoint, stop := emulator.Start()
-		t.Cleanup(stop)
-		return emulator.Config(endpoint)
+		started, err := Emulator()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return ConfigAt(started)
 	}
 	if err := checkLoopback(endpoint); err != nil {
 		t.Fatal(err)
 	}
-	return emulator.Config(endpoint)
+	return ConfigAt(endpoint)
 }
 
 func checkLoopback(endpoint string) error {
