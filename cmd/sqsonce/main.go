@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -23,17 +24,39 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
+	build, _ := debug.ReadBuildInfo()
 	root := &cobra.Command{
 		Use:           "sqsonce",
 		Short:         "Consume SQS from Go on Lambda without repeating or losing a message",
+		Version:       version(build),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	// Cobra's own flag would also take -v, which means --verbose in sqsonce dev.
+	root.Flags().Bool("version", false, "print the version")
 	root.AddCommand(initCommand(), devCommand(), sendCommand(), statusCommand(), recordCommand(), dlqCommand(), doctorCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	return root
+}
+
+// version returns the module's version or, failing that, the commit that it was
+// built from. build is nil if the binary has no build information.
+func version(build *debug.BuildInfo) string {
+	const unknown = "(devel)"
+	if build == nil || build.Main.Replace != nil {
+		return unknown
+	}
+	if build.Main.Version != "" && build.Main.Version != unknown {
+		return build.Main.Version
+	}
+	for _, setting := range build.Settings {
+		if setting.Key == "vcs.revision" {
+			return setting.Value
+		}
+	}
+	return unknown
 }
 
 // run executes a command line and returns the exit status.
