@@ -18,7 +18,8 @@ func initCommand() *cobra.Command {
 		Long: `Create a consumer project in DIR: a handler, its test, a SAM template, a Makefile
 and sample messages. If any of those files exists, nothing is written.
 
-The project's go.mod points at your clone of sqsonce: the one that this command was
+If this command was installed at a version, the project's go.mod requires that
+version. Otherwise it points at your clone of sqsonce: the one that this command was
 built from or, failing that, the one around the working directory.`,
 		Example: `  sqsonce init shipping
   sqsonce init . --name shipping --clone ~/src/sqsonce`,
