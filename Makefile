@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-powertools test-adapters test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api validate build deploy
+.PHONY: help demo test test-ministack test-powertools test-adapters test-install test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
@@ -37,6 +37,9 @@ test-powertools: $(PEERS) ## Share a table with the real Powertools packages (ne
 test-adapters: ## Test on real PostgreSQL, Redis and RabbitMQ servers (needs them installed)
 	for module in $(ADAPTERS) proof/pairings; do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
 
+test-install: ## Install the last commit from a git URL, as a user would, and run the README's program (needs git)
+	$(LOCAL) go test -count=1 -tags install ./proof/install
+
 STACK_SUITE := go test -count=1 -parallel 8 -tags stack -run ^TestStack -v ./infra
 
 test-stack: $(MINISTACK) $(SAM_CLI) ## Deploy the template to MiniStack with SAM, and test it there (needs Python)
@@ -64,7 +67,7 @@ lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
 
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
-	go vet -tags ministack,powertools,stack ./...
+	go vet -tags install,ministack,powertools,stack ./...
 	$(GOLANGCI_LINT) run
 	for module in $(ADAPTERS) proof/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
 	$(ACTIONLINT) .github/workflows/*.yml
@@ -80,6 +83,15 @@ record-api: api ## Record the exported API, for a release
 	@for package in $(PUBLIC); do \
 		(cd $$package && GOFLAGS="$$(go env GOFLAGS) -trimpath" $(CURDIR)/$(APIDIFF) -w $(CURDIR)/proof/api/$${package##*/}.export .) || exit; \
 	done
+
+# Go ignores an adapter's replace line in a user's module, and fetches this version instead.
+COMMIT ?= HEAD
+pin-adapters: ## Make the adapters require the library at a commit of main (COMMIT=HEAD)
+	@git merge-base --is-ancestor '$(COMMIT)' HEAD || { echo '$(COMMIT) is not in the history of HEAD' >&2; exit 1; }
+	@time=$$(TZ=UTC git log -1 --no-show-signature --date=format-local:%Y%m%d%H%M%S --format=%cd '$(COMMIT)') && \
+	version=v0.0.0-$$time-$$(git rev-parse '$(COMMIT)^{commit}' | cut -c 1-12) && \
+	for module in $(ADAPTERS); do go -C $$module mod edit -require=github.com/sqsonce/sqsonce@$$version || exit; done && \
+	echo "the adapters require $$version; commit that, and run make test-install"
 
 STACK ?= sqsonce
 ARCH ?= arm64

@@ -28,6 +28,7 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with:
+          fetch-depth: 0 # the adapters require an earlier commit, which make test-install fetches
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
