@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -41,9 +42,12 @@ func TestInstallFromAGitURL(t *testing.T) {
 
 	t.Run("init requires the installed version", func(t *testing.T) {
 		dir := t.TempDir()
-		u.run(t, dir, sqsonce, "init", ".", "--name", "shipping")
-		u.checkModule(t, dir)
-		u.run(t, dir, "go", "test", ".")
+		// The installation left all that is needed in the module cache.
+		offline := *u
+		offline.env = slices.Concat(u.env, []string{"GOPROXY=off", "GOPRIVATE=none", "GONOPROXY=none", "GONOSUMDB=none"})
+		offline.run(t, dir, sqsonce, "init", ".", "--name", "shipping")
+		offline.checkModule(t, dir)
+		offline.run(t, dir, "go", "test", ".")
 	})
 
 	t.Run("init takes a clone if it is given one", func(t *testing.T) {
