@@ -27,6 +27,7 @@ func TestInstallFromAGitURL(t *testing.T) {
 	t.Run("the README's program runs", func(t *testing.T) {
 		program, orders := readme(t)
 		dir := u.newModule(t, program, module)
+		u.run(t, dir, "go", "mod", "tidy")
 		u.checkModule(t, dir)
 		writeFile(t, dir, "orders.jsonl", orders)
 		out, err := u.command(t, dir, sqsonce, "dev", ".", "--messages", "orders.jsonl", "--verbose").CombinedOutput()
@@ -65,6 +66,7 @@ func TestInstallFromAGitURL(t *testing.T) {
 		library := []string{module + "/dedup", module + "/dedup/deduptest", module + "/dedup/dynamostore", module + "/dedup/sqsqueue"}
 		source := importing(append(library, adapters...)...)
 		dir := u.newModule(t, source, append([]string{module}, adapters...)...)
+		u.run(t, dir, "go", "mod", "tidy")
 		u.checkModule(t, dir)
 		u.run(t, dir, "go", "build", ".")
 	})
@@ -78,6 +80,15 @@ func TestInstallFromAGitURL(t *testing.T) {
 			}()
 			dir := u.newModule(t, importing(adapter), adapter)
 			u.run(t, dir, "go", "build", ".")
+
+			// If the pinned library lacks a package that the adapter's tests import,
+			// go mod tidy upgrades it to the latest commit, which may not suit the adapter.
+			pinned := u.run(t, dir, "go", "list", "-m", module)
+			u.run(t, dir, "go", "mod", "tidy")
+			tidied := u.run(t, dir, "go", "list", "-m", module)
+			if tidied != pinned {
+				t.Errorf("go mod tidy moved the library from %s to %s", pinned, tidied)
+			}
 			checkNoEmulator(t, dir)
 		})
 	}

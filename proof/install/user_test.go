@@ -96,7 +96,6 @@ func (u *user) newModule(t *testing.T, source string, modules ...string) (dir st
 		get = append(get, path+"@"+u.commit)
 	}
 	u.run(t, dir, "go", get...)
-	u.run(t, dir, "go", "mod", "tidy")
 	return dir
 }
 
