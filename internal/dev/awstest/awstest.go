@@ -13,8 +13,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 // EndpointVariable names an emulator on loopback to use in place of the one that [Emulator] starts.
@@ -50,14 +51,9 @@ func checkLoopback(endpoint string) error {
 // Table creates a table with the string partition key "id", and returns its name.
 func Table(t testing.TB, cfg aws.Config) string {
 	t.Helper()
-	client, name := dynamodb.NewFromConfig(cfg), uniqueName()
-	_, err := client.CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName:            &name,
-		BillingMode:          types.BillingModePayPerRequest,
-		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: aws.String("id"), AttributeType: types.ScalarAttributeTypeS}},
-		KeySchema:            []types.KeySchemaElement{{AttributeName: aws.String("id"), KeyType: types.KeyTypeHash}},
-	})
-	if err != nil {
+	client := dynamodb.NewFromConfig(cfg)
+	name := uniqueName()
+	if _, err := tables.Create(t.Context(), client, name, tables.Keys{Partition: "id"}); err != nil {
 		t.Fatalf("creating a table: %v", err)
 	}
 	t.Cleanup(func() {
