@@ -10,15 +10,35 @@ import (
 // record. Only one goroutine uses it at a time.
 type attempt struct {
 	recordID     string
-	fingerprint  string
+	identity     identity
 	owner        string // a random token, by which it recognises its own writes
 	redeliveries int    // the most times that this message can have failed before
 
 	lastSeen *Record   // nil if there is no record, or none has been seen yet
 	seenAt   time.Time // a moment just before the call that brought lastSeen
+
+	steps *stepLog // of its handler, once that has started; may be nil
+
+	// If the message may have a mark (settled.go), the attempt replaces another's
+	// record only if it has read the mark since it saw that record's owner.
+	mayHaveMark   bool
+	markReadAfter string // that owner
 }
 
-func (a *attempt) verdict() verdict { return classify(a.lastSeen, a.owner, a.fingerprint, a.seenAt) }
+func (a *attempt) verdict() verdict {
+	v := classify(a.lastSeen, a.owner, a.identity, a.seenAt)
+	if v == takeover && a.mayHaveMark && !a.ownsRecord() && a.lastSeen.Owner != a.markReadAfter {
+		return maybeSettled
+	}
+	return v
+}
+
+// noteMarkRead says that the message's mark has been read, after the record was.
+func (a *attempt) noteMarkRead() {
+	if a.lastSeen != nil {
+		a.markReadAfter = a.lastSeen.Owner
+	}
+}
 
 // mayRun reports whether no known record blocks the attempt.
 func (a *attempt) mayRun() bool {
@@ -51,7 +71,7 @@ func (a *attempt) failures() int {
 	switch {
 	case previous == nil:
 		return 0
-	case differ(previous.Fingerprint, a.fingerprint):
+	case a.identity.conflictsWith(identityOf(previous)):
 		return min(previous.Failures, a.redeliveries)
 	}
 	return previous.Failures
@@ -70,12 +90,20 @@ func (a *attempt) inDoubt() bool {
 // nextRecord returns the attempt's next record, with the history that it inherits.
 func (a *attempt) nextRecord(status Status) Record {
 	next := Record{
-		ID: a.recordID, Status: status, Owner: a.owner, Fingerprint: a.fingerprint,
+		ID: a.recordID, Status: status, Owner: a.owner,
+		Fingerprint: a.identity.fingerprint, Kind: a.identity.kind,
 		Doubt: a.inDoubt(), Failures: a.failures(),
 	}
-	if previous := a.previous(); previous != nil && !differ(previous.Fingerprint, a.fingerprint) {
-		next.Error = previous.Error
+	if previous := a.previous(); previous != nil {
+		next.Steps = previous.Steps
+		if !a.identity.conflictsWith(identityOf(previous)) {
+			next.Error = previous.Error
+		}
+		if next.Doubt && next.Kind == "" {
+			next.Kind = previous.Kind // the effect that may have happened was of that kind
+		}
 	}
+	next.Steps = a.steps.addTo(next.Steps)
 	return next
 }
 

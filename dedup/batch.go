@@ -32,7 +32,7 @@ package dedup
 //     handler. The lane waits for it to stop before it goes on.
 //   - Goroutines that complete a group's records change one attempt each, while
 //     the lane waits for them.
-//   - A lane that holds a copy of the job reads its payload and fingerprint, which
+//   - A lane that holds a copy of the job reads its delivery and its identity, which
 //     never change after reading.
 //
 // # Contexts
@@ -40,7 +40,8 @@ package dedup
 //   - The work context is for handlers and the store calls that lead up to them.
 //     It ends with the caller's context, or shortly before its deadline.
 //   - The wrap-up context is for what follows a decision: sending a dead letter,
-//     and noting that an outbox was sent. It ends when Process returns.
+//     leaving a mark, and noting that an outbox was sent. It ends
+//     when Process returns.
 //   - Writes that end a lease have time limits of their own, and may outlive
 //     Process, because what they record has already happened.
 
@@ -112,7 +113,7 @@ func (b *batchRun) work() {
 func (b *batchRun) read() {
 	var scratch reading
 	for _, j := range b.jobs {
-		j.read(&scratch)
+		j.read(&scratch, b.ordered)
 	}
 }
 

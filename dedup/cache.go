@@ -14,8 +14,14 @@ const cacheLife = 5 * time.Minute
 type cache struct{ entries *lru.Cache[string, cached] }
 
 type cached struct {
-	fingerprint string
-	until       time.Time
+	identity identity
+	until    time.Time
+}
+
+// expired goes by both of now's clocks. The monotonic one can stop while a worker
+// is frozen, and the wall clock can be set back.
+func (e cached) expired(now time.Time) bool {
+	return !now.Before(e.until) || !now.Round(0).Before(e.until.Round(0))
 }
 
 func newCache(size int) *cache {
@@ -34,7 +40,7 @@ func (c *cache) add(r *Record, seen time.Time) {
 	if r.Expired(until) {
 		until = r.Expires
 	}
-	c.entries.Add(r.ID, cached{r.Fingerprint, until})
+	c.entries.Add(r.ID, cached{identityOf(r), until})
 }
 
 func (c *cache) get(id string, now time.Time) *Record {
@@ -42,8 +48,8 @@ func (c *cache) get(id string, now time.Time) *Record {
 		return nil
 	}
 	e, ok := c.entries.Get(id)
-	if !ok || !now.Before(e.until) {
+	if !ok || e.expired(now) {
 		return nil
 	}
-	return &Record{ID: id, Status: StatusCompleted, Fingerprint: e.fingerprint}
+	return &Record{ID: id, Status: StatusCompleted, Fingerprint: e.identity.fingerprint, Kind: e.identity.kind}
 }

@@ -27,6 +27,15 @@ type Config struct {
 	// Key says what makes two messages the same.
 	Key Key
 
+	// Kind says where to find a message's kind, such as Attribute("type"),
+	// Field("type") or [Subject]. The default is the innermost envelope: EventBridge's
+	// detail-type, an SNS topic's name, or S3's event name. [NoKind] turns kinds off.
+	//
+	// Two messages with one key and different kinds are a conflict. For each to have
+	// its own effect, add [Kind] to the key. If either has no kind, only their
+	// payloads are compared.
+	Kind Key
+
 	// Fingerprint says which part of the payload must match for a repeated key
 	// to be a duplicate rather than a conflict. The default is all of it.
 	Fingerprint Fingerprint
@@ -43,7 +52,13 @@ type Config struct {
 	// With a decoder of your own, a payload need not be JSON, and its fingerprint is
 	// a hash of its bytes. But if the key, the lane or the fingerprint names a field,
 	// the payload must still be JSON, and is hashed as JSON.
+	//
+	// Warning: adding or removing a decoder changes every [BodyHash] key, so that
+	// completed messages run again. To check a body, use Validate.
 	Decode func(payload []byte, v any) error
+
+	// Validate rejects messages that must not reach the handler; see [Validate].
+	Validate Validator
 
 	// Outbox sends what a transactional handler gives to [Message.Emit].
 	Outbox Sender

@@ -3,6 +3,7 @@ package dedup
 import (
 	"bytes"
 	"context"
+	"maps"
 )
 
 // copies is shared by the jobs of one batch that have the same key. They may be
@@ -15,6 +16,7 @@ type copies struct {
 
 	last       *job // the last of them to be processed, if any
 	lastResult Result
+	succeeded  *identity // of the message whose effect is known to have happened, if any
 }
 
 func newCopies() *copies { return &copies{turn: make(chan struct{}, 1)} }
@@ -47,37 +49,62 @@ func (l *lane) decideCopy(j *job) Result {
 	if result, ok := c.sharedResult(j); ok {
 		return result
 	}
-	c.lastResult = l.process(j)
+	result := l.process(j)
+	c.remember(j, result)
+	return result
+}
+
+func (c *copies) remember(j *job, result Result) {
 	c.last = j
-	return c.lastResult
-}
-
-// sharedResult returns the result that the job takes from the last copy, if any.
-func (c *copies) sharedResult(j *job) (result Result, ok bool) {
-	if c.last == nil || j.attempt.ownsRecord() {
-		return Result{}, false // it is the first, or it has already committed in a group
-	}
-	outcome := c.lastResult.Outcome
-	recorded := j.route.records != nil
-	sameFingerprint := c.last.attempt.fingerprint == j.attempt.fingerprint
+	c.lastResult = result
 	switch {
-	case recorded && sameFingerprint && (outcome == Processed || outcome == Duplicate):
-		return Result{Outcome: Duplicate}, true
-	case recorded && outcome == Processed:
-		return rejection(ReasonConflict, ErrConflict), true
-	case !samePayload(c.last, j):
-		return Result{}, false
-	case outcome == Processed:
-		return Result{Outcome: Duplicate}, true
+	case j.route.records == nil:
+		// Nothing is recorded, so another batch would run the handler again.
+	case result.Outcome == Processed:
+		c.succeeded = new(j.attempt.identity)
+	case result.Outcome == Duplicate:
+		c.succeeded = new(identityOf(j.attempt.lastSeen))
 	}
-	return c.lastResult, true
 }
 
-// samePayload reports whether a handler would get the same payload from two
-// copies. A fingerprint can tell that only if it covers the whole payload.
+// sharedResult returns the result that the job takes from an earlier copy, if any.
+//
+// A job must end as it would have in a later batch. So it shares a success that is
+// recorded, or a failure after which both come back. It does not share being
+// ignored or rejected, as the handler may treat it otherwise.
+func (c *copies) sharedResult(j *job) (result Result, ok bool) {
+	outcome := c.lastResult.Outcome
+	switch {
+	case c.last == nil:
+		return Result{}, false
+	case j.attempt.ownsRecord():
+		return Result{}, false // it has already committed, in a group
+	case c.succeeded != nil && j.attempt.identity.conflictsWith(*c.succeeded):
+		return j.attempt.identity.conflictResult(*c.succeeded), true
+	case c.succeeded != nil:
+		return Result{Outcome: Duplicate}, true
+	case sameDelivery(c.last, j) && outcome == Processed:
+		return Result{Outcome: Duplicate}, true
+	case sameDelivery(c.last, j):
+		return c.lastResult, true // the queue takes one verdict for each message
+	case c.lastResult.Ack() || outcome == Rejected:
+		return Result{}, false
+	}
+	return c.lastResult, samePayload(c.last, j)
+}
+
+// sameDelivery reports whether two jobs are one message, delivered twice in a batch.
+func sameDelivery(a, b *job) bool {
+	x, y := &a.delivery, &b.delivery
+	return x.ID != "" && x.ID == y.ID && x.Group == y.Group && x.Envelope == y.Envelope && a.kind == b.kind &&
+		bytes.Equal(x.Payload, y.Payload) && maps.Equal(x.Attributes, y.Attributes)
+}
+
+// samePayload reports whether two copies have the same kind and payload. A
+// fingerprint can tell that only if it covers the whole payload.
 func samePayload(a, b *job) bool {
 	if a.route.reader.hashesWholePayload {
-		return a.attempt.fingerprint == b.attempt.fingerprint
+		return a.attempt.identity == b.attempt.identity
 	}
-	return bytes.Equal(a.delivery.Payload, b.delivery.Payload)
+	return a.kind == b.kind && bytes.Equal(a.delivery.Payload, b.delivery.Payload)
 }

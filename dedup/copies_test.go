@@ -8,20 +8,56 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-func TestCopiesShareTheFirstOutcome(t *testing.T) {
-	for want, err := range map[string]error{
-		"processed duplicate duplicate":                nil,
-		"failed failed failed":                         errBoom,
-		"ignored ignored ignored":                      dedup.ErrIgnore,
-		"dead:permanent dead:permanent dead:permanent": dedup.Permanent(errBoom),
+func TestCopiesShareOnlyARecordedSuccessOrARetry(t *testing.T) {
+	for _, tc := range []struct {
+		err        error
+		want, runs string
+	}{
+		{nil, "processed duplicate duplicate", "A"},
+		{errBoom, "failed failed failed", "A"},
+		{dedup.ErrIgnore, "ignored ignored ignored", "A A A"},
+		{dedup.Permanent(errBoom), "dead:permanent dead:permanent dead:permanent", "A A A"},
 	} {
-		t.Run(want, func(t *testing.T) {
-			singleModes(t, func(r *rig, worker maker) {
-				r.expect(worker(r, failing(err)), withDLQ(orders("A A A"), nil), want)
-				r.wantRuns("A")
+		t.Run(tc.want, func(t *testing.T) {
+			recordingModes(t, func(r *rig, worker maker) {
+				r.expect(worker(r, failing(tc.err)), withDLQ(orders("A A A"), nil), tc.want)
+				r.wantRuns(tc.runs)
 			})
 		})
 	}
+	subtest(t, "repeatable records no success", func(r *rig) {
+		r.expect(r.repeatable(nil), orders("A A"), "processed processed")
+		r.expect(r.repeatable(failing(errBoom)), orders("B B"), "failed failed")
+		r.wantRuns("A A B")
+	})
+}
+
+func TestACopyThatDiffersInAnAttributeReachesTheHandler(t *testing.T) {
+	for want, err := range map[string]error{"ignored processed": dedup.ErrIgnore, "dead:permanent processed": dedup.Permanent(errBoom)} {
+		t.Run(want, func(t *testing.T) {
+			singleModes(t, func(r *rig, worker maker) {
+				c := worker(r, func(_ context.Context, m message) error {
+					if m.Attributes["stage"] == "test" {
+						return err
+					}
+					return nil
+				})
+				b := withDLQ(orders("A A"), nil)
+				b.Deliveries[0].Attributes = map[string]string{"stage": "test"}
+				b.Deliveries[1].ID = b.Deliveries[0].ID // as RabbitMQ's producers may arrange
+				r.expect(c, b, want)
+			})
+		})
+	}
+}
+
+func TestOneMessageTwiceInABatchGetsOneVerdict(t *testing.T) {
+	singleModes(t, func(r *rig, worker maker) {
+		b := orders("A")
+		b.Deliveries = append(b.Deliveries, b.Deliveries[0])
+		r.expect(worker(r, once(failing(dedup.ErrIgnore))), b, "ignored ignored")
+		r.expect(worker(r, nil), b, "processed duplicate")
+	})
 }
 
 func TestCopyWithAnotherPayload(t *testing.T) {
@@ -42,12 +78,12 @@ func TestNarrowFingerprintDoesNotLoseACopyThatDiffers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			recordingModes(t, func(r *rig, worker maker) {
 				r.cfg.Fingerprint = fingerprint
-				r.expect(worker(r, once(failing(dedup.ErrIgnore))), orders("A=0 A=0 A=5 A=6"), "ignored ignored processed duplicate")
+				r.expect(worker(r, once(failing(dedup.ErrIgnore))), orders("A=0 A=5 A=6"), "ignored processed duplicate")
 				r.expect(worker(r, once(failing(dedup.Permanent(errBoom)))), orders("B=0 B=5"), "rejected:permanent processed")
 			})
 			subtest(t, "repeatable", func(r *rig) {
 				r.cfg.Fingerprint = fingerprint
-				r.expect(r.repeatable(nil), orders("A=1 A=1 A=2"), "processed duplicate processed")
+				r.expect(r.repeatable(nil), orders("A=1 A=1 A=2"), "processed processed processed")
 			})
 		})
 	}
@@ -77,7 +113,10 @@ func TestNoLaneWaitsOnACopyThatHasNotStarted(t *testing.T) {
 }
 
 func TestCopiesInOppositeOrderDoNotDeadlock(t *testing.T) {
-	singleModes(t, func(r *rig, worker maker) {
+	subtest(t, "repeatable", func(r *rig) {
+		r.expect(r.repeatable(sleeping(time.Second)), inGroups("A B B A", "xxyy"), "processed processed processed processed")
+	})
+	singleRecordingModes(t, func(r *rig, worker maker) {
 		r.expect(worker(r, sleeping(time.Second)), inGroups("A B B A", "xxyy"), "processed duplicate processed duplicate")
 		r.wantRunsInAnyOrder("A B")
 	})

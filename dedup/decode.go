@@ -42,6 +42,7 @@ func Text(payload []byte, v any) error {
 }
 
 // decodeJSON is json.Unmarshal, with errors that quote nothing from the body.
+// An UnmarshalJSON method can have its own text kept, by wrapping it in [Permanent].
 // Keys and fingerprints take 10.0 for 10, so an integer field accepts it too.
 func decodeJSON(payload []byte, v any) error {
 	err := json.Unmarshal(payload, v)
@@ -49,7 +50,7 @@ func decodeJSON(payload []byte, v any) error {
 		reflect.ValueOf(v).Elem().SetZero()
 		err = json.Unmarshal(canon.PlainIntegers(payload), v)
 	}
-	if err == nil || isIgnore(err) {
+	if err == nil || isIgnore(err) || wraps[permanentError](err) {
 		return err
 	}
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)

@@ -1,6 +1,9 @@
 package dedup
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Batch is what a queue package hands to [Consumer.Process].
 type Batch struct {
@@ -26,6 +29,19 @@ type Delivery struct {
 	Attributes map[string]string
 	Group      string
 
+	// These reach the handler in its [Message]. Kind is the innermost envelope's, and
+	// applies unless [Config.Kind] says otherwise.
+	Kind            string
+	Envelope        Envelope
+	SentAt          time.Time
+	DeduplicationID string
+
+	// ArrivalID names this stay of the message in its queue. It must be the same on
+	// each redelivery, and must differ after a resend or a redrive. In an ordered
+	// batch, a message that has one is never run again once it has been dead-lettered
+	// or ignored. Leave it empty if the queue has no such id: a wrong one loses messages.
+	ArrivalID string
+
 	// Respelt names the Attributes whose values differ from the text that was
 	// sent. These are binary attributes, and numbers that were rewritten in plain
 	// decimal.
@@ -36,4 +52,15 @@ type Delivery struct {
 
 	// Err rejects the message as unreadable, or ignores it if it is ErrIgnore.
 	Err error
+}
+
+// An Envelope is what the envelopes around a payload said of it. If there were
+// several, each field comes from the innermost that has it.
+type Envelope struct {
+	ID      string    // SNS's MessageId, or EventBridge's id
+	Type    string    // EventBridge's detail-type, or S3's event name
+	Source  string    // EventBridge's source, an SNS topic's ARN, or "aws:s3"
+	Topic   string    // an SNS topic's name
+	Subject string    // SNS's subject
+	Time    time.Time // when the event happened, or was published
 }

@@ -65,4 +65,7 @@
 // A fingerprint is a hash of the payload, kept in the record. A message with a
 // known key and another fingerprint is not a duplicate but a conflict, and is
 // dead-lettered. See [Fingerprint].
+//
+// A message's kind is the sort of event that it is, such as "OrderPaid". A known key
+// with another kind is a conflict too. See [Config.Kind].
 package dedup

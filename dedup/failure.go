@@ -39,7 +39,11 @@ func (rules failureRules) judge(end handlerEnd, failures int) Result {
 	case isIgnore(err):
 		return Result{Outcome: Ignored}
 	case wraps[permanentError](err), errors.Is(err, ErrTooLarge):
-		return Result{Outcome: Rejected, Reason: ReasonPermanent, Err: err, Failures: failures}
+		result := Result{Outcome: Rejected, Reason: ReasonPermanent, Err: err, Failures: failures}
+		if fromStep {
+			result.StepID = step.result.StepID
+		}
+		return result
 	case fromStep:
 		result := step.result
 		result.Err = err

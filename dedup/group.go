@@ -19,21 +19,24 @@ func (l *lane) nextGroup(head *job) []*job {
 }
 
 func (j *job) canJoinGroup() bool {
-	return j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun()
+	maybeSettled := j.mark.unread || j.markFound()
+	return j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun() && !maybeSettled
 }
 
-// needsNoWork reports whether the job will be acknowledged without running, once
-// all before it are. In an ordered lane, a group may skip only such a job.
+// needsNoWork reports whether the job will be acknowledged without running or
+// writing, once all before it are. In an ordered lane, a group may skip only such a job.
 func (j *job) needsNoWork() bool {
-	if j.dismissal != nil {
-		return j.dismissal.Ack()
+	earlier := j.earlierCopy
+	switch {
+	case j.dismissal != nil:
+		return j.dismissal.Ack() && !j.keepsMark()
+	case earlier == nil:
+		return j.attempt.verdict() == completed
+	case earlier.attempt.verdict() == completed:
+		return !j.attempt.identity.conflictsWith(identityOf(earlier.attempt.lastSeen))
 	}
-	if earlier := j.earlierCopy; earlier != nil {
-		// An earlier copy that is not finished is in this group, or needs no work itself.
-		earlierSucceeds := !earlier.finished() || earlier.attempt.verdict() == completed
-		return earlierSucceeds && earlier.attempt.fingerprint == j.attempt.fingerprint
-	}
-	return j.attempt.verdict() == completed
+	earlierIsInThisGroup := !earlier.finished()
+	return earlierIsInThisGroup && !j.attempt.identity.conflictsWith(earlier.attempt.identity)
 }
 
 // sendGroupOutboxes sends a committed group's outboxes together, to save calls. A

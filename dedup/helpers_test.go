@@ -109,9 +109,15 @@ func recordingModes(t *testing.T, f func(*rig, maker)) {
 // singleModes runs f for each mode whose handler takes one message.
 func singleModes(t *testing.T, f func(*rig, maker)) {
 	t.Helper()
+	singleRecordingModes(t, f)
+	subtest(t, "repeatable", func(r *rig) { f(r, (*rig).repeatable) })
+}
+
+// singleRecordingModes runs f for each of those that keeps records.
+func singleRecordingModes(t *testing.T, f func(*rig, maker)) {
+	t.Helper()
 	subtest(t, "leased", func(r *rig) { f(r, (*rig).leased) })
 	subtest(t, "transactional", func(r *rig) { f(r, (*rig).transactional) })
-	subtest(t, "repeatable", func(r *rig) { f(r, (*rig).repeatable) })
 }
 
 func (r *rig) consumer(mode dedup.Mode) *dedup.Consumer {

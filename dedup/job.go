@@ -13,11 +13,14 @@ type job struct {
 
 	// These are set by reading the message.
 	attempt   attempt
+	kind      string
 	keyID     string  // the record id of its key; attempt.recordID differs under a Powertools key
 	laneKey   string  // its value of Config.Lane, if it has one
 	body      any     // decoded, and not yet given to a handler
 	dismissal *Result // set if reading was enough to ignore or reject it
 	cacheMiss bool    // it has a record id, of which the cache knew nothing
+
+	mark mark // see settled.go
 
 	// These are set by planning the lanes.
 	copies      *copies // set if its key occurs again in the batch
@@ -33,11 +36,16 @@ func newJob(index int, d Delivery, r *route) *job {
 }
 
 // read parses the message, and looks for its record in the cache.
-func (j *job) read(scratch *reading) {
+func (j *job) read(scratch *reading, ordered bool) {
 	j.route.reader.read(scratch, j)
 	j.publish(Result{Outcome: Unstarted}) // names the record, even if no lane reaches the job
 	records := j.route.records
-	if j.dismissal != nil || records == nil {
+	if records == nil {
+		return
+	}
+	j.attempt.mayHaveMark = ordered && j.delivery.ArrivalID != ""
+	j.mark.unread = j.keepsMark() && j.delivery.Receives > 1
+	if j.dismissal != nil {
 		return
 	}
 	j.attempt.owner = rand.Text()

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -12,10 +13,13 @@ import (
 )
 
 // A Key says what makes two messages the same. A message whose key, or any part
-// of it, is missing, null, empty or blank is rejected.
+// of it, is missing, null, empty or blank is rejected. Keys are joined with [Key.And].
 type Key struct {
+	name     string   // says where it is read from
 	paths    []string // the payload's fields that it is made of
 	optional bool
+	usesKind bool
+	noKind   bool
 	bind     func(r *reader) (keyReader, error)
 
 	source     keySource
@@ -42,7 +46,7 @@ type keyReader func(*reading) ([]string, error)
 // Strings are compared exactly. Numbers are exact decimals: 42, 42.0, 4.2e1
 // and "42" are one key.
 func Field(paths ...string) Key {
-	return Key{source: fromFields, paths: paths, bind: func(r *reader) (keyReader, error) {
+	return Key{name: fmt.Sprintf("fields %q", paths), source: fromFields, paths: paths, bind: func(r *reader) (keyReader, error) {
 		slots, err := r.pickFields(paths...)
 		return func(m *reading) ([]string, error) {
 			parts := make([]string, len(slots))
@@ -56,6 +60,43 @@ func Field(paths ...string) Key {
 			return parts, nil
 		}, err
 	}}
+}
+
+// And returns a key made of k's parts followed by more's. It joins parts from
+// different places:
+//
+//	dedup.Attribute("tenant").And(dedup.Field("order_id")).And(dedup.Kind())
+//
+// The result has other record ids than k, so k's records do not count for it.
+func (k Key) And(more Key) Key {
+	return Key{
+		name:     k.name + " and " + more.name,
+		paths:    slices.Concat(k.paths, more.paths),
+		optional: k.optional || more.optional,
+		usesKind: k.usesKind || more.usesKind,
+		bind:     func(r *reader) (keyReader, error) { return bindBoth(r, k, more) },
+	}
+}
+
+func bindBoth(r *reader, first, second Key) (keyReader, error) {
+	switch {
+	case first.bind == nil || second.bind == nil:
+		return nil, errors.New("And needs two keys") //nolint:staticcheck // it starts with an identifier
+	case first.powertools != nil || second.powertools != nil:
+		return nil, errors.New("a Powertools key cannot be joined with another")
+	case first.optional:
+		return nil, errors.New("an optional field must be the key's last part")
+	}
+	readFirst, firstErr := first.bind(r)
+	readSecond, secondErr := second.bind(r)
+	return func(m *reading) ([]string, error) {
+		head, err := readFirst(m)
+		if err != nil {
+			return nil, err
+		}
+		tail, err := readSecond(m)
+		return slices.Concat(head, tail), err
+	}, errors.Join(firstErr, secondErr)
 }
 
 // Optional adds a field as the last part of the key, for messages that have that
@@ -93,50 +134,24 @@ func (k Key) Optional(path string) Key {
 
 // keyPart reads one field of a key.
 func (m *reading) keyPart(slot int, path string) (string, error) {
-	part, err := canon.Scalar(m.scanner.Value(slot).Raw)
-	if err == nil && blank(part) {
-		err = errors.New("is blank")
-	}
-	if err != nil {
+	raw := m.scanner.Value(slot).Raw
+	part, err := canon.Scalar(raw)
+	switch {
+	case err == nil && blank(part):
+		return "", missingError{fmt.Errorf("key field %q is blank", path)}
+	case len(raw) == 0, string(raw) == "null":
+		return "", missingError{fmt.Errorf("key field %q %w", path, err)}
+	case err != nil:
 		return "", fmt.Errorf("key field %q %w", path, err)
 	}
 	return part, nil
-}
-
-// Attribute keys on a message attribute that the producer sets.
-func Attribute(name string) Key {
-	if name == "" {
-		return Key{bind: func(*reader) (keyReader, error) { return nil, errors.New("the attribute's name is empty") }}
-	}
-	k := simpleKey(fromAttribute, fmt.Sprintf("key attribute %q", name), func(m *reading) []string {
-		return []string{m.delivery.Attributes[name]}
-	})
-	k.attribute = name
-	return k
-}
-
-// EnvelopeID keys on the id of the innermost envelope around the payload. It
-// catches the sender's retries, but not a producer that publishes twice.
-func EnvelopeID() Key {
-	return simpleKey(fromElsewhere, "the envelope's id", func(m *reading) []string { return m.delivery.EnvelopeID })
-}
-
-// MessageID keys on the queue's id for the message. It catches redelivery, but
-// not a producer that sends twice, nor every redrive. Prefer any other key.
-func MessageID() Key {
-	return simpleKey(fromMessageID, "the message id", func(m *reading) []string {
-		if m.delivery.OriginalID != "" {
-			return []string{m.delivery.OriginalID}
-		}
-		return []string{m.delivery.ID}
-	})
 }
 
 // BodyHash keys on the whole payload: its canonical JSON or, with a
 // [Config.Decode], its bytes. Two messages that are meant to have an effect each
 // must then differ somewhere.
 func BodyHash() Key {
-	return Key{bind: func(r *reader) (keyReader, error) {
+	return Key{name: "the body's hash", bind: func(r *reader) (keyReader, error) {
 		return func(m *reading) ([]string, error) {
 			body := m.canonical
 			if r.customDecoder {
@@ -155,16 +170,15 @@ func BodyHash() Key {
 // KeyFunc keys on the parts that f returns. T is the handler's body type. f must
 // give the same parts for every copy of a message; an error rejects the message.
 func KeyFunc[T any](f func(Message[T]) ([]string, error)) Key {
-	return Key{bind: func(r *reader) (keyReader, error) {
+	return Key{name: "the key function", bind: func(r *reader) (keyReader, error) {
 		if f == nil {
 			return nil, errors.New("the function is nil")
 		}
-		body := r.newBody()
-		if _, ok := body.(*T); !ok {
-			return nil, fmt.Errorf("the function takes %T, but the handler's body is %s", Message[T]{}, fmt.Sprintf("%T", body)[1:])
+		if err := checkBodyType[T](r); err != nil {
+			return nil, err
 		}
 		return func(m *reading) ([]string, error) {
-			parts, err := f(newMessage(m.delivery, *m.body.(*T)))
+			parts, err := f(messageBeingRead[T](m))
 			if err != nil {
 				return nil, err
 			}
@@ -173,23 +187,26 @@ func KeyFunc[T any](f func(Message[T]) ([]string, error)) Key {
 	}}
 }
 
-func simpleKey(source keySource, what string, get func(*reading) []string) Key {
-	return Key{source: source, bind: func(*reader) (keyReader, error) {
-		return func(m *reading) ([]string, error) {
-			parts := get(m)
-			return parts, checkParts(what, parts)
-		}, nil
-	}}
+// checkBodyType returns an error unless T is the handler's body type.
+func checkBodyType[T any](r *reader) error {
+	body := r.newBody()
+	if _, ok := body.(*T); !ok {
+		return fmt.Errorf("the function takes %T, but the handler's body is %s", Message[T]{}, reflect.TypeOf(body).Elem())
+	}
+	return nil
 }
+
+// A missingError says that a message does not have a part of a key.
+type missingError struct{ error }
 
 func checkParts(what string, parts []string) error {
 	for i, part := range parts {
 		if blank(part) && len(parts) > 1 {
-			return fmt.Errorf("part %d of %s is blank", i+1, what)
+			return missingError{fmt.Errorf("part %d of %s is blank", i+1, what)}
 		}
 	}
 	if len(parts) == 0 || blank(parts[0]) {
-		return fmt.Errorf("%s is missing or blank", what)
+		return missingError{fmt.Errorf("%s is missing or blank", what)}
 	}
 	return nil
 }

@@ -24,10 +24,7 @@ type lane struct {
 func (l *lane) run() {
 	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
 		j := l.jobs[l.next]
-		result := l.decide(j)
-		if result.Outcome == Rejected {
-			result = l.deadLetter(j, result)
-		}
+		result := l.settle(j, l.decide(j))
 		j.finish(result)
 		if l.batch.ordered && !result.Ack() {
 			l.stopped = true
@@ -39,6 +36,9 @@ func (l *lane) run() {
 func (l *lane) followers() []*job { return l.jobs[l.next+1:] }
 
 func (l *lane) decide(j *job) Result {
+	if result, decided := l.resultFromMark(j); decided {
+		return result
+	}
 	switch {
 	case j.dismissal != nil:
 		return *j.dismissal
@@ -63,6 +63,12 @@ func (l *lane) process(j *job) Result {
 // resultFromRecord gives the result of a job whose record leaves its handler
 // nothing to do. If the record holds an unsent outbox, that is sent first.
 func (l *lane) resultFromRecord(j *job) Result {
+	if j.attempt.verdict() == maybeSettled {
+		if result, decided := l.resultFromMark(j); decided {
+			return result
+		}
+		return l.process(j)
+	}
 	if j.attempt.verdict() == unsent {
 		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
 		if err := l.sendOutboxes(j); err != nil {
@@ -96,6 +102,20 @@ func attemptsOf(jobs []*job) []*attempt {
 	return attempts
 }
 
+// settle does what remains for a job that is rejected or ignored.
+func (l *lane) settle(j *job, result Result) Result {
+	if result.Outcome == Rejected && !result.DeadLettered {
+		result = l.deadLetter(j, result)
+	}
+	switch {
+	case j.keepsMark() && (result.DeadLettered || result.Outcome == Ignored):
+		return l.keepSettled(j, result)
+	case result.DeadLettered && j.route.records != nil:
+		j.route.records.resetFailures(l.batch.wrapUpCtx, &j.attempt)
+	}
+	return result
+}
+
 // deadLetter sends a rejected message to the dead-letter queue. The result is
 // acknowledged only if the send is confirmed.
 func (l *lane) deadLetter(j *job, result Result) Result {
@@ -110,8 +130,5 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 	}
 	result.DeadLettered = true
 	j.publish(result)
-	if records := j.route.records; records != nil {
-		records.resetFailures(ctx, &j.attempt)
-	}
 	return result
 }

@@ -21,7 +21,7 @@ func Leased[T any](store Store, handler func(context.Context, Message[T]) error)
 
 // runLeased claims the job's key, runs the handler, and completes the record.
 func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T]) error) Result {
-	ctx := l.handlerContext()
+	ctx := l.handlerContext(j)
 	lease := lease{records: j.route.records, attempt: &j.attempt, deadline: l.batch.timetable.deadline}
 	claimed, err := lease.claim(ctx)
 	if err != nil {

@@ -10,6 +10,10 @@ const (
 	maxStepResult = 350 << 10
 
 	// These keep an ordinary record within one of DynamoDB's 1 KB write units.
-	maxReadableID  = 256
-	maxErrorLength = 256
+	maxReadableID   = 256
+	maxErrorLength  = 256
+	maxReadableKind = 96
+
+	// maxNotedSteps is the most steps that a message's record lists.
+	maxNotedSteps = 20
 )

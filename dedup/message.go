@@ -1,8 +1,14 @@
 package dedup
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Message is what a handler gets.
+//
+// Do not build one by hand, as it would lack its idempotency key and its outbox. To
+// change its body's type, use [WithBody]. To make one in a test, use deduptest.Message.
 type Message[T any] struct {
 	// Body is the decoded payload, out of any envelope. It is the handler's to change.
 	Body T
@@ -11,6 +17,14 @@ type Message[T any] struct {
 	Attributes map[string]string // must not be changed
 	Group      string            // the message group, if any
 	Receives   int               // how often the queue has delivered it, roughly
+
+	Kind     string    // see Config.Kind; empty if it has none
+	Envelope Envelope  // zero if it came in none
+	SentAt   time.Time // when it entered the queue; zero if the queue does not say
+
+	// DeduplicationID is the id that the producer gave it for a FIFO queue. A redrive
+	// keeps it only if the dead letter carries its note.
+	DeduplicationID string
 
 	// Doubt means that an earlier attempt at this key died, timed out or
 	// outlived its lease, and may have had its effect.
@@ -23,15 +37,37 @@ type Message[T any] struct {
 // IdempotencyKey returns 32 hexadecimal digits that stand for the consumer's
 // name and the message's key, and are the same on every attempt. Pass them to
 // whatever the handler calls, so that it can recognise a repeat.
+//
+// A Message that was built by hand has no key, and gets digits made from its ID.
 func (m Message[T]) IdempotencyKey() string {
 	if m.keyID == "" {
-		return token(m.ID) // a Message that a test made up
+		return token(m.ID)
 	}
 	return token(m.keyID)
 }
 
-func newMessage[T any](d *Delivery, body T) Message[T] {
-	return Message[T]{Body: body, ID: d.ID, Attributes: d.Attributes, Group: d.Group, Receives: d.Receives}
+// WithBody returns m with another body, which may be of another type. The result
+// has the same idempotency key, and emits into the same transaction.
+func WithBody[T, U any](m Message[T], body U) Message[U] {
+	return Message[U]{
+		Body: body, ID: m.ID, Attributes: m.Attributes, Group: m.Group, Receives: m.Receives,
+		Kind: m.Kind, Envelope: m.Envelope, SentAt: m.SentAt, DeduplicationID: m.DeduplicationID,
+		Doubt: m.Doubt, keyID: m.keyID, outbox: m.outbox,
+	}
+}
+
+func newMessage[T any](d *Delivery, kind string, body any) Message[T] {
+	return Message[T]{
+		Body: *body.(*T), ID: d.ID, Attributes: d.Attributes, Group: d.Group, Receives: d.Receives,
+		Kind: kind, Envelope: d.Envelope, SentAt: d.SentAt, DeduplicationID: d.DeduplicationID,
+	}
+}
+
+// messageBeingRead returns the message that a key function or a validator gets.
+func messageBeingRead[T any](m *reading) Message[T] {
+	message := newMessage[T](m.delivery, m.kind, m.body)
+	message.keyID = m.keyID
+	return message
 }
 
 // messageFor returns the message for one run of a handler. Each run gets a body
@@ -46,7 +82,7 @@ func messageFor[T any](j *job, doubt bool) (Message[T], error) {
 			return Message[T]{}, err
 		}
 	}
-	m := newMessage(&j.delivery, *body.(*T))
+	m := newMessage[T](&j.delivery, j.kind, body)
 	m.Doubt = doubt
 	m.keyID = j.keyID
 	return m, nil

@@ -25,10 +25,17 @@ const (
 func (b *batchRun) prefetch() {
 	route := b.consumer.route
 	resending := route.resends.wastePerMessage() > worthReading
-	var likely []*attempt
+	var (
+		likely []*attempt
+		marked []*job // those whose marks are read too
+	)
 	for _, j := range b.jobs {
 		if j.cacheMiss && (j.delivery.Receives > 1 || resending) {
 			likely = append(likely, &j.attempt)
+		}
+		if j.mustReadMark() {
+			likely = append(likely, j.markAttempt())
+			marked = append(marked, j)
 		}
 	}
 	if len(likely) == 0 || !b.canStartWork() {
@@ -36,7 +43,12 @@ func (b *batchRun) prefetch() {
 	}
 	ctx, cancel := context.WithTimeout(b.workCtx, prefetchTimeout)
 	defer cancel()
-	_ = route.records.read(ctx, likely...) // if this fails, the writes will find the records
+	if route.records.read(ctx, likely...) != nil {
+		return // each lane will find out what it needs
+	}
+	for _, j := range marked {
+		j.mark.unread = false
+	}
 }
 
 // noteResends adds up the writes that resent messages wasted in a batch, or would

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sqsonce/sqsonce/internal/bodyfit"
 	"github.com/sqsonce/sqsonce/internal/canon"
 )
 
@@ -19,19 +20,15 @@ type reader struct {
 	hashesWholePayload bool         // equal fingerprints mean equal payloads
 	fields             canon.Fields // that the settings name
 
+	bodyType bodyfit.Type
+
+	kind         func(*reading) (string, error)
+	kindScheme   string
+	validate     func(*reading) error // nil if Config.Validate is not set
 	key          keyReader
 	lane         keyReader // nil if Config.Lane is not set
 	powertoolsID idReader  // nil unless the records are shared with Powertools
 	fingerprint  func(*reading) string
-}
-
-// A reading is a message on its way through a reader. One serves a whole batch, so
-// that its buffers are reused.
-type reading struct {
-	delivery  *Delivery
-	scanner   canon.Scanner
-	canonical []byte // the payload less its key fields, or its bytes if it is not JSON
-	body      any
 }
 
 func newReader(cfg Config, newBody func() any) (*reader, error) {
@@ -52,7 +49,16 @@ func newReader(cfg Config, newBody func() any) (*reader, error) {
 	if err := r.bindKey(cfg.Key); err != nil {
 		return nil, fmt.Errorf("Config.Key: %w", err)
 	}
+	if err := r.bindKind(cfg); err != nil {
+		return nil, fmt.Errorf("Config.Kind: %w", err)
+	}
 	var err error
+	if cfg.Validate.bind != nil {
+		r.validate, err = cfg.Validate.bind(r)
+		if err != nil {
+			return nil, fmt.Errorf("Config.Validate: %w", err)
+		}
+	}
 	if cfg.Lane.bind != nil {
 		r.lane, err = cfg.Lane.bind(r)
 		if err != nil {
@@ -63,6 +69,7 @@ func newReader(cfg Config, newBody func() any) (*reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Config.Fingerprint: %w", err)
 	}
+	r.bodyType = bodyfit.Of(newBody(), r.fields.TopLevel(), r.customDecoder)
 	return r, nil
 }
 
@@ -102,77 +109,4 @@ func (r *reader) pickFields(paths ...string) ([]int, error) {
 		slots[i] = slot
 	}
 	return slots, nil
-}
-
-// read fills in the job, or dismisses it.
-func (r *reader) read(m *reading, j *job) {
-	m.delivery = &j.delivery
-	if err := catchPanic(func() error { return r.readBody(m) }); err != nil {
-		j.dismissal = dismissal(ReasonUnreadable, err)
-		return
-	}
-	if err := catchPanic(func() error { return r.readIdentity(m, j) }); err != nil {
-		j.dismissal = dismissal(ReasonNoKey, err)
-	}
-}
-
-// dismissal is the result of a message that could not be read.
-func dismissal(reason Reason, err error) *Result {
-	if isIgnore(err) {
-		return &Result{Outcome: Ignored}
-	}
-	return new(rejection(reason, err))
-}
-
-func (r *reader) readBody(m *reading) (err error) {
-	d := m.delivery
-	if d.Err != nil {
-		return d.Err
-	}
-	if len(d.Payload) > maxPayload {
-		return fmt.Errorf("the body is %d bytes; the limit is %d", len(d.Payload), maxPayload)
-	}
-	m.canonical = d.Payload
-	if r.needsJSON {
-		m.canonical, err = m.scanner.Scan(canon.TrimBOM(d.Payload), &r.fields)
-		if err != nil {
-			return err
-		}
-	}
-	m.body, err = r.decodeBody(d)
-	return err
-}
-
-func (r *reader) readIdentity(m *reading, j *job) error {
-	parts, err := r.key(m)
-	if err != nil {
-		return err
-	}
-	j.keyID = RecordID(r.consumerName, parts...)
-	recordID := j.keyID
-	if r.powertoolsID != nil {
-		recordID, err = r.powertoolsID(m, parts)
-		if err != nil {
-			return err
-		}
-	}
-	j.attempt.recordID = recordID
-	j.attempt.fingerprint = r.fingerprint(m)
-	j.body = m.body
-	if r.lane != nil {
-		// A message that lacks the lane's key runs alone.
-		if parts, err := r.lane(m); err == nil {
-			j.laneKey = RecordID("", parts...)
-		}
-	}
-	return nil
-}
-
-func (r *reader) decodeBody(d *Delivery) (any, error) {
-	payload := d.Payload
-	if r.needsJSON {
-		payload = canon.TrimBOM(payload)
-	}
-	body := r.newBody()
-	return body, r.decode(payload, body)
 }

@@ -41,6 +41,11 @@ type Record struct {
 	Fingerprint string    // "<scheme>:<hash of the payload>", or empty
 	Data        string    // a step's result, as JSON
 	Outbox      string    // unsent messages, as JSON
+
+	// A store may drop the fields below, and then lacks only the guarantees that
+	// rest on them.
+	Kind  string // "<scheme>:<the message's kind>", or empty
+	Steps string // the record ids of the steps that the handler called, one to a line
 }
 
 // Expired reports whether the record counts as absent at now. Databases delete

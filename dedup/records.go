@@ -149,7 +149,7 @@ func (r *records) blockedResult(a *attempt) Result {
 	case a.mayRun():
 		return Result{Outcome: Unavailable, Err: errContended}
 	case a.verdict() == conflict:
-		return rejection(ReasonConflict, ErrConflict)
+		return a.identity.conflictResult(identityOf(a.lastSeen))
 	case a.lastSeen.Status != StatusInProgress:
 		return Result{Outcome: Busy, Err: fmt.Errorf("the record's status is %q", a.lastSeen.Status)}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // repairOwnerPrefix starts the owner of a record that [Repairs] wrote.
@@ -37,12 +39,42 @@ func (r *Record) Repaired() bool { return strings.HasPrefix(r.Owner, repairOwner
 
 // MarkDone records that a key's effect has happened, so that its messages are
 // acknowledged as duplicates. It refuses a key that is running or has succeeded.
+//
+// The message's handler will not run again. If it has steps that have yet to run,
+// repair the step that is in doubt instead, with MarkStepDone or MarkRetry.
 func (r Repairs) MarkDone(ctx context.Context, seen Record) error {
+	if strings.HasPrefix(seen.ID, stepPrefix) {
+		return fmt.Errorf("%s is a step, which needs its result to be marked as done", seen.ID)
+	}
 	if err := requireState(seen, StateStuck, StateDoubt, StateFailing, StateReady); err != nil {
 		return err
 	}
 	next := seen
 	next.Status = StatusCompleted
+	return r.write(ctx, seen, next)
+}
+
+// MarkStepDone records that a step has happened, with that result, which is the JSON
+// that [Do] is to replay. It also gives a result to a completed step that has none.
+func (r Repairs) MarkStepDone(ctx context.Context, seen Record, result []byte) error {
+	allowed := []State{StateStuck, StateDoubt, StateFailing, StateReady}
+	if seen.Data == "" {
+		allowed = append(allowed, StateDone)
+	}
+	switch {
+	case !strings.HasPrefix(seen.ID, stepPrefix):
+		return fmt.Errorf("%s is not a step, so it has no result", seen.ID)
+	case len(result) > maxStepResult:
+		return fmt.Errorf("the result has %d bytes; the limit is %d", len(result), maxStepResult)
+	case !jsontext.Value(result).IsValid():
+		return errors.New("the result is not valid JSON")
+	}
+	if err := requireState(seen, allowed...); err != nil {
+		return err
+	}
+	next := seen
+	next.Status = StatusCompleted
+	next.Data = string(result)
 	return r.write(ctx, seen, next)
 }
 

@@ -8,7 +8,7 @@ import "context"
 // the queue's count of receives.
 func Repeatable[T any](handler func(context.Context, Message[T]) error) Mode {
 	return newMode[T](repeatable, nil, handler != nil, func(l *lane, j *job) Result {
-		end := runHandler(l.handlerContext(), func(ctx context.Context) error {
+		end := runHandler(l.handlerContext(j), func(ctx context.Context) error {
 			return callHandler(ctx, j, false, handler)
 		})
 		if end.err == nil {

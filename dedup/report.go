@@ -39,6 +39,9 @@ func (r Result) attrs(consumer string) []slog.Attr {
 		slog.String("message_id", r.MessageID),
 		slog.String("record_id", r.RecordID),
 		slog.String("outcome", string(r.Outcome)))
+	if r.StepID != "" {
+		attrs = append(attrs, slog.String("step_id", r.StepID))
+	}
 	if r.Outcome == Rejected {
 		attrs = append(attrs, slog.String("reason", string(r.Reason)), slog.Bool("dead_lettered", r.DeadLettered))
 	}

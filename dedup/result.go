@@ -24,9 +24,10 @@ type Reason string
 
 // The reasons for rejection.
 const (
-	ReasonUnreadable Reason = "unreadable" // the body is malformed, ambiguous or past a limit
+	ReasonUnreadable Reason = "unreadable" // the body is malformed, ambiguous, past a limit, or not the handler's payload
 	ReasonNoKey      Reason = "no-key"     // the key is missing, null or blank
-	ReasonConflict   Reason = "conflict"   // the key was used with another payload
+	ReasonInvalid    Reason = "invalid"    // see Validate
+	ReasonConflict   Reason = "conflict"   // the key was used with another payload or kind
 	ReasonPermanent  Reason = "permanent"  // see Permanent
 	ReasonExhausted  Reason = "exhausted"  // the handler failed MaxAttempts times
 	ReasonHeld       Reason = "held"       // see Config.HoldOnDoubt
@@ -36,6 +37,7 @@ const (
 type Result struct {
 	MessageID string
 	RecordID  string // empty if the key was not read
+	StepID    string // the record id of the step that stopped the message, if one did
 	Outcome   Outcome
 	Reason    Reason // set if Rejected
 	Err       error

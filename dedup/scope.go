@@ -2,6 +2,9 @@ package dedup
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -11,13 +14,25 @@ type scope struct {
 	// deadline is the worker's, or zero if it has none. The context's own deadline
 	// is earlier, so a lease cannot be based on that.
 	deadline time.Time
+
+	// These describe the handler's message, if it has just one and keeps a record.
+	callerID       string
+	callerIdentity identity
+
+	steps stepLog
 }
 
 type scopeKey struct{}
 
-// handlerContext returns the context for one message, or for one group of them.
-func (l *lane) handlerContext() context.Context {
-	return context.WithValue(l.batch.workCtx, scopeKey{}, &scope{deadline: l.batch.timetable.deadline})
+// handlerContext returns the context for a job's handler, or for its group's.
+func (l *lane) handlerContext(j *job) context.Context {
+	s := &scope{deadline: l.batch.timetable.deadline}
+	if p := j.route.mode.protocol; p == leased || p == transactional {
+		s.callerID = j.attempt.recordID
+		s.callerIdentity = j.attempt.identity
+		j.attempt.steps = &s.steps
+	}
+	return context.WithValue(l.batch.workCtx, scopeKey{}, s)
 }
 
 // scopeOf returns the scope of a handler's context, or an empty one for any other.
@@ -26,4 +41,48 @@ func scopeOf(ctx context.Context) *scope {
 		return s
 	}
 	return new(scope)
+}
+
+// stepIdentity returns the identity of a step that names no input: that of the
+// message which calls it. Its scheme is particular to that message's key. So the
+// step conflicts with a corrected payload, and other messages can still share it.
+func (s *scope) stepIdentity() identity {
+	forThisCaller := func(value string) string {
+		valueScheme, rest, ok := strings.Cut(value, ":")
+		if !ok {
+			return ""
+		}
+		return "caller-" + token(s.callerID + "\n" + valueScheme)[:16] + ":" + rest
+	}
+	return identity{fingerprint: forThisCaller(s.callerIdentity.fingerprint), kind: forThisCaller(s.callerIdentity.kind)}
+}
+
+// A stepLog lists the steps that a handler has called, for its message's record.
+type stepLog struct {
+	mu  sync.Mutex // a handler may call steps in parallel, and while its lease is renewed
+	ids []string
+}
+
+func (log *stepLog) note(recordID string) {
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	if len(log.ids) < maxNotedSteps && !slices.Contains(log.ids, recordID) {
+		log.ids = append(log.ids, recordID)
+	}
+}
+
+// addTo returns a [Record.Steps] with the log's steps added. The log may be nil.
+func (log *stepLog) addTo(steps string) string {
+	if log == nil {
+		return steps
+	}
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	all := strings.FieldsFunc(steps, func(r rune) bool { return r == '\n' })
+	for _, id := range log.ids {
+		if len(all) < maxNotedSteps && !slices.Contains(all, id) {
+			all = append(all, id)
+		}
+	}
+	return strings.Join(all, "\n")
 }

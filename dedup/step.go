@@ -73,10 +73,15 @@ type Step struct {
 	Name string
 	Key  string
 
-	// Input, if not nil, is what the work depends on. Its JSON is hashed, and the
-	// same key with another input is then an ErrConflict rather than a replay.
+	// Input is what the work depends on. Its JSON is hashed, and the same key with
+	// another input is then an ErrConflict rather than a replay.
+	//
+	// If it is nil in a leased or transactional handler, the work is taken to depend
+	// on all of the message. A corrected payload under the same key is then a conflict.
 	Input any
 }
+
+func (s Step) recordID() string { return RecordID(stepPrefix+s.Name, s.Key) }
 
 // An Attempt is one run of a [Step].
 type Attempt struct {
@@ -97,11 +102,13 @@ type Attempt struct {
 // exceeds 350 KiB. Later calls then get [ErrNoResult].
 func Do[R any](ctx context.Context, steps *Steps, step Step, f func(context.Context, Attempt) (R, error)) (R, error) {
 	var zero R
-	a, err := newStepAttempt(step)
+	scope := scopeOf(ctx)
+	a, err := newStepAttempt(step, scope)
 	if err != nil {
 		return zero, fmt.Errorf("step %q: %w", step.Name, err)
 	}
-	lease := lease{records: steps.records, attempt: a, deadline: scopeOf(ctx).deadline}
+	scope.steps.note(a.recordID)
+	lease := lease{records: steps.records, attempt: a, deadline: scope.deadline}
 	claimed, err := lease.claim(ctx)
 	switch {
 	case err != nil:
@@ -114,14 +121,14 @@ func Do[R any](ctx context.Context, steps *Steps, step Step, f func(context.Cont
 	return zero, newStepError(step, steps.records.blockedResult(a))
 }
 
-func newStepAttempt(step Step) (*attempt, error) {
+func newStepAttempt(step Step, caller *scope) (*attempt, error) {
 	if !validName(step.Name) {
 		return nil, errors.New("the name must be " + nameRule)
 	}
 	if blank(step.Key) {
 		return nil, Permanent(errors.New("the key is blank"))
 	}
-	a := &attempt{recordID: RecordID(stepPrefix+step.Name, step.Key), owner: rand.Text()}
+	a := &attempt{recordID: step.recordID(), owner: rand.Text(), identity: caller.stepIdentity()}
 	if step.Input != nil {
 		input, err := json.Marshal(step.Input)
 		if err == nil {
@@ -130,7 +137,7 @@ func newStepAttempt(step Step) (*attempt, error) {
 		if err != nil {
 			return nil, Permanent(fmt.Errorf("the input is not plain JSON: %w", err))
 		}
-		a.fingerprint = digest("input:", input)
+		a.identity = identity{fingerprint: digest("input:", input)}
 	}
 	return a, nil
 }
@@ -179,6 +186,7 @@ func newStepError(step Step, r Result) *stepError {
 	case cause == nil:
 		cause = errors.New("there was no time left to start it")
 	}
+	r.StepID = step.recordID()
 	return &stepError{fmt.Errorf("step %q: %w", step.Name, cause), r}
 }
 

@@ -97,7 +97,8 @@ var (
 	// group is split, and a lone message is rejected.
 	ErrTooLarge = errors.New("the transaction is too large")
 
-	// ErrContention is a conflict with another transaction, or a throttle. The
-	// engine tries again shortly.
+	// ErrContention is a conflict with another transaction, or a throttle. A
+	// handler may return it too. The engine runs the handler again shortly, and
+	// counts no failure.
 	ErrContention = errors.New("the transaction met contention")
 )

@@ -11,6 +11,10 @@ import (
 //
 // The handler may run several times for one message, and for a duplicate. It
 // must have no effect but through tx and [Message.Emit].
+//
+// If it reads something and then writes, the write must be conditional on what it
+// read. When that condition fails with [ErrContention], the handler is run again,
+// and no failure is counted.
 func Transactional[T, Tx any](store TxStore[Tx], handler func(ctx context.Context, tx Tx, m Message[T]) error) Mode {
 	groupOfOne := func(ctx context.Context, tx Tx, ms []Message[T]) error { return handler(ctx, tx, ms[0]) }
 	return newTransactionalMode(transactional, store, handler != nil, groupOfOne)
@@ -56,7 +60,8 @@ func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, 
 	if err := handler(ctx, tx, messages); err != nil {
 		return err
 	}
-	for i := range outboxes {
+	for i, j := range group {
+		writes[i].Record.Steps = j.attempt.steps.addTo(writes[i].Record.Steps)
 		if err := outboxes[i].storeIn(&writes[i].Record); err != nil {
 			return err
 		}
@@ -68,14 +73,16 @@ func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, 
 // its followers as will go. It returns the head's result alone. A follower that
 // committed now knows its record, and takes its result from that in its turn.
 func runTransactional(l *lane, head *job, transact transaction) Result {
-	ctx := l.handlerContext()
+	ctx := l.handlerContext(head)
 	round := 1 // counts the tries that met other writers; halving a group is not one
 
 	// The loop ends when a record blocks the head. After a commit, its own does.
 	for head.attempt.mayRun() {
 		group := l.nextGroup(head)
 		err := head.route.records.commit(attemptsOf(group), func(writes []Write) error { return transact(ctx, group, writes) })
-		refused := errors.Is(err, ErrRefused) || errors.Is(err, ErrTooLarge)
+		// A handler that lost a race is run again, and has not failed.
+		lostRace := errors.Is(err, ErrContention)
+		refused := !lostRace && (errors.Is(err, ErrRefused) || errors.Is(err, ErrTooLarge))
 		switch {
 		case err == nil:
 			l.groupSize = min(2*l.groupSize, head.route.maxGroup)
@@ -91,7 +98,7 @@ func runTransactional(l *lane, head *job, transact transaction) Result {
 			return failAlone(ctx, l, head, err)
 		case round < maxWriteRounds && wraps[*MismatchError](err):
 			round++ // the attempts now know the records that were in the way
-		case round < maxWriteRounds && errors.Is(err, ErrContention):
+		case round < maxWriteRounds && lostRace:
 			if !pauseBeforeRetry(ctx, round, &head.attempt) {
 				return l.stopAfterCommitError(err)
 			}

@@ -62,21 +62,43 @@ func (h *Handler) deadLetter(ctx context.Context, m *events.SQSMessage, r dedup.
 		in.MessageGroupId = aws.String(cmp.Or(group(m), "ungrouped"))
 	}
 
-	if earlier, ok := in.MessageAttributes[deadletter.Attribute]; ok || len(in.MessageAttributes) < sqsapi.MaxAttributes {
-		note := deadletter.Note{
-			Reason: string(r.Reason), Error: r.Err.Error(), RecordID: r.RecordID, Source: m.EventSourceARN,
-			MessageID: cmp.Or(deadletter.Parse(aws.ToString(earlier.StringValue)).MessageID, m.MessageId),
-		}
-		noted := *in
-		noted.MessageAttributes = maps.Clone(in.MessageAttributes)
-		noted.MessageAttributes[deadletter.Attribute] = types.MessageAttributeValue{DataType: aws.String("String"), StringValue: aws.String(note.String())}
-		// The size limit is the queue's own setting, so only SQS knows if there is room.
-		_, err := h.cfg.Client.SendMessage(ctx, &noted)
-		if api, ok := errors.AsType[smithy.APIError](err); !ok || api.ErrorCode() != "InvalidParameterValue" {
-			return err
+	if _, replaces := in.MessageAttributes[deadletter.Attribute]; replaces || len(in.MessageAttributes) < sqsapi.MaxAttributes {
+		for _, note := range notesFor(m, r) {
+			noted := *in
+			noted.MessageAttributes = maps.Clone(in.MessageAttributes)
+			noted.MessageAttributes[deadletter.Attribute] = types.MessageAttributeValue{DataType: aws.String("String"), StringValue: aws.String(note.String())}
+			// The size limit is the queue's own setting, so only SQS knows if there is room.
+			_, err := h.cfg.Client.SendMessage(ctx, &noted)
+			if api, ok := errors.AsType[smithy.APIError](err); !ok || api.ErrorCode() != "InvalidParameterValue" {
+				return err
+			}
 		}
 	}
-	// An earlier note stays, since it holds the message's first id.
+	// There is no room even for the message's ids. A redrive finds the same, and says so.
 	_, err := h.cfg.Client.SendMessage(ctx, in)
 	return err
+}
+
+// notesFor returns a dead letter's note, and then shorter ones for a message that
+// has no room for it. All of them hold the ids that a key may depend on.
+func notesFor(m *events.SQSMessage, r dedup.Result) []deadletter.Note {
+	earlier := earlierNote(m)
+	ids := deadletter.Note{MessageID: cmp.Or(earlier.MessageID, m.MessageId), DeduplicationID: deduplicationID(m)}
+	short := ids
+	short.Reason = string(r.Reason)
+	full := short
+	full.Error = r.Err.Error()
+	full.RecordID = r.RecordID
+	full.StepID = r.StepID
+	full.Source = m.EventSourceARN
+	return []deadletter.Note{full, short, ids}
+}
+
+// earlierNote returns the note of a message that has been redriven, or the zero Note.
+func earlierNote(m *events.SQSMessage) deadletter.Note {
+	a, ok := m.MessageAttributes[deadletter.Attribute]
+	if !ok {
+		return deadletter.Note{}
+	}
+	return deadletter.Parse(aws.ToString(a.StringValue))
 }

@@ -75,6 +75,7 @@ func TestFIFODeadLetters(t *testing.T) {
 	m := fifo("a1", "A", "poison")
 	m.Attributes["MessageDeduplicationId"] = "producer's"
 	r.expect(t.Context(), "permanent processed", "", m, fifo("a2", "A", "next"))
+	m.MessageId = "a1, redriven"
 	r.expect(t.Context(), "permanent", "", m)
 	r.expect(t.Context(), "permanent", "", fifo("x", "", "poison"))
 	ids := map[string]bool{"": true, "producer's": true}
@@ -147,7 +148,7 @@ func TestNoRoomForTheNote(t *testing.T) {
 	r.expect(t.Context(), "permanent", "", m)
 	m.MessageAttributes = map[string]events.SQSMessageAttribute{deadletter.Attribute: attribute("String", `{"message_id":"first"}`)}
 	r.expect(t.Context(), "permanent", "", m)
-	if sent := r.sqs.sent; len(sent) != 2 || len(sent[0].MessageAttributes) != 0 || note(sent[1].MessageAttributes).MessageID != "first" {
+	if sent := r.sqs.sent; len(sent) != 2 || note(sent[0].MessageAttributes).MessageID != "1" || note(sent[1].MessageAttributes).MessageID != "first" {
 		t.Errorf("sent %s", toJSON(sent))
 	}
 }

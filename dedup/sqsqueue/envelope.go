@@ -2,11 +2,13 @@ package sqsqueue
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,21 +24,43 @@ const maxEnvelopes = 4
 // body counts as an envelope only if it has every member listed for that service.
 type envelope struct {
 	// SNS. FIFO topics send no signature, so none is expected.
-	Type              string
-	TopicArn          string
-	MessageID         string `json:"MessageId"`
-	Message           jsontext.Value
-	MessageAttributes map[string]struct{ Type, Value string }
+	Type               string
+	TopicArn           string
+	MessageID          string `json:"MessageId"`
+	Message            jsontext.Value
+	Subject, Timestamp optionalText
+	MessageAttributes  map[string]struct{ Type, Value string }
 
 	// EventBridge.
 	ID         string         `json:"id"`
 	Source     string         `json:"source"`
 	DetailType string         `json:"detail-type"`
 	Detail     jsontext.Value `json:"detail"`
+	Time       optionalText   `json:"time"`
 
 	// S3: a notice, or the test that it sends when notices are set up.
 	Records                s3Records
 	Service, Event, Bucket string
+}
+
+// optionalText is a member that an envelope can do without. If it is not a string,
+// it is taken as absent, and the envelope is still opened.
+type optionalText string
+
+func (t *optionalText) UnmarshalJSON(raw []byte) error {
+	if text, err := jsontext.AppendUnquote(nil, raw); err == nil {
+		*t = optionalText(text)
+	}
+	return nil
+}
+
+// timeOr returns the text as a time, or else fallback.
+func (t optionalText) timeOr(fallback time.Time) time.Time {
+	parsed, err := time.Parse(time.RFC3339, string(t))
+	if err != nil {
+		return fallback
+	}
+	return parsed.UTC()
 }
 
 // appendOpened appends what d holds once its envelopes are opened.
@@ -67,8 +91,7 @@ func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 		case e.isSNS():
 			e.openSNS(&d)
 		default:
-			d.Payload = e.Detail
-			d.EnvelopeID = []string{e.ID}
+			e.openEventBridge(&d)
 		}
 	}
 	return append(out, d)
@@ -103,6 +126,16 @@ func (e *envelope) isS3Test() bool {
 	return e.Service == "Amazon S3" && e.Event == "s3:TestEvent" && e.Bucket != ""
 }
 
+func (e *envelope) openEventBridge(d *dedup.Delivery) {
+	d.Payload = e.Detail
+	d.EnvelopeID = []string{e.ID}
+	d.Kind = e.DetailType
+	d.Envelope.ID = e.ID
+	d.Envelope.Type = e.DetailType
+	d.Envelope.Source = e.Source
+	d.Envelope.Time = e.Time.timeOr(d.Envelope.Time)
+}
+
 func (e *envelope) openSNS(d *dedup.Delivery) {
 	payload, err := jsontext.AppendUnquote(nil, e.Message)
 	if err != nil {
@@ -111,6 +144,12 @@ func (e *envelope) openSNS(d *dedup.Delivery) {
 	}
 	d.Payload = payload
 	d.EnvelopeID = []string{e.MessageID}
+	d.Kind = e.TopicArn[strings.LastIndex(e.TopicArn, ":")+1:]
+	d.Envelope.ID = e.MessageID
+	d.Envelope.Source = e.TopicArn
+	d.Envelope.Topic = d.Kind
+	d.Envelope.Subject = cmp.Or(string(e.Subject), d.Envelope.Subject)
+	d.Envelope.Time = e.Timestamp.timeOr(d.Envelope.Time)
 	if len(e.MessageAttributes) == 0 {
 		return
 	}

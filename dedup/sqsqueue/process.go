@@ -63,14 +63,21 @@ func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []r
 }
 
 func delivery(m *events.SQSMessage) dedup.Delivery {
-	d := dedup.Delivery{ID: m.MessageId, Payload: []byte(m.Body), Group: group(m), Receives: receives(m)}
+	d := dedup.Delivery{
+		ID: m.MessageId, OriginalID: earlierNote(m).MessageID, Payload: []byte(m.Body),
+		Group: group(m), Receives: receives(m), SentAt: sentAt(m), DeduplicationID: deduplicationID(m),
+	}
+	if sqsapi.IsFIFO(m.EventSourceARN) {
+		// A redrive changes the message's id. Some emulators keep that, so its time and
+		// sequence number count too. A redrive policy keeps the id, but changes the queue.
+		d.ArrivalID = strings.Join([]string{m.EventSourceARN, m.MessageId, m.Attributes["SentTimestamp"], m.Attributes["SequenceNumber"]}, " ")
+	}
 	if len(m.MessageAttributes) > 0 {
 		d.Attributes = make(map[string]string, len(m.MessageAttributes))
 	}
 	for name, a := range m.MessageAttributes {
 		if name == deadletter.Attribute {
 			// Hidden from the handler, which might forward it to a message that is not this one.
-			d.OriginalID = deadletter.Parse(aws.ToString(a.StringValue)).MessageID
 			continue
 		}
 		sent := aws.ToString(a.StringValue)
@@ -87,6 +94,23 @@ func delivery(m *events.SQSMessage) dedup.Delivery {
 }
 
 func group(m *events.SQSMessage) string { return m.Attributes["MessageGroupId"] }
+
+func sentAt(m *events.SQSMessage) time.Time {
+	ms, err := strconv.ParseInt(m.Attributes["SentTimestamp"], 10, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms).UTC()
+}
+
+// deduplicationID returns the id that the producer gave a FIFO message. A redriven
+// message is sent under a new one, and has the producer's in its note.
+func deduplicationID(m *events.SQSMessage) string {
+	if note := earlierNote(m); note.MessageID != "" {
+		return note.DeduplicationID
+	}
+	return m.Attributes["MessageDeduplicationId"]
+}
 
 func receives(m *events.SQSMessage) int {
 	n, _ := strconv.Atoi(m.Attributes["ApproximateReceiveCount"])

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,7 +16,9 @@ import (
 // S3Object is the payload of an S3 event notice: use it as the handler's body
 // type, with dedup.EnvelopeID() as the key. That id is the bucket, key, sequencer
 // and event name, so a repeated notice is a duplicate and an overwrite is not.
-// S3 gives a sequencer only when an object is created or removed.
+//
+// Only a creation or a removal has a sequencer of its own. Any other event, such as
+// a change of tags or a restore, is told from the next by its Time.
 //
 // A notice with several records runs the handler once for each. The message that
 // S3 sends to test a destination is ignored.
@@ -26,11 +30,15 @@ type S3Object struct {
 	VersionID string `json:"version_id"`
 	ETag      string `json:"etag"`
 	Size      int64  `json:"size"`
+
+	// Time is set only for an event that has no sequencer of its own.
+	Time time.Time `json:"time,omitzero"`
 }
 
 type s3Record struct {
-	EventSource string `json:"eventSource"`
-	EventName   string `json:"eventName"`
+	EventSource string       `json:"eventSource"`
+	EventName   string       `json:"eventName"`
+	EventTime   optionalText `json:"eventTime"`
 	S3          struct {
 		Bucket struct {
 			Name string `json:"name"`
@@ -82,17 +90,41 @@ func appendS3(out []dedup.Delivery, d dedup.Delivery, records []s3Record) []dedu
 		return append(out, d)
 	}
 	for _, r := range records {
-		o := r.S3.Object
-		key, err := url.QueryUnescape(o.Key)
-		if err == nil {
-			d.Payload, err = json.Marshal(S3Object{r.EventName, r.S3.Bucket.Name, key, o.Sequencer, o.VersionID, o.ETag, o.Size})
-		}
-		d.EnvelopeID = []string{r.S3.Bucket.Name, key, o.Sequencer, r.EventName}
-		d.Err = nil
-		if err != nil {
-			d.Err = errors.New("the S3 notice's object key is not URL-encoded UTF-8")
-		}
-		out = append(out, d)
+		out = append(out, r.open(d))
 	}
 	return out
+}
+
+// open returns the delivery for one record of the notice d.
+func (r s3Record) open(d dedup.Delivery) dedup.Delivery {
+	o := r.S3.Object
+	key, keyErr := url.QueryUnescape(o.Key)
+	object := S3Object{Event: r.EventName, Bucket: r.S3.Bucket.Name, Key: key, Sequencer: o.Sequencer, VersionID: o.VersionID, ETag: o.ETag, Size: o.Size}
+	occasion := o.Sequencer // tells this event from others of its name on the object
+	if !r.hasOwnSequencer() {
+		object.Time = r.EventTime.timeOr(time.Time{})
+		occasion = ""
+	}
+	if !object.Time.IsZero() {
+		occasion = strings.TrimSpace(object.Time.Format(time.RFC3339Nano) + " " + o.VersionID)
+	}
+	payload, err := json.Marshal(object)
+	if keyErr != nil || err != nil {
+		d.Err = errors.New("the S3 notice's object key is not URL-encoded UTF-8")
+		return d
+	}
+	d.Payload = payload
+	d.EnvelopeID = []string{object.Bucket, key, occasion, r.EventName}
+	d.Kind = r.EventName
+	d.Envelope.Type = r.EventName
+	d.Envelope.Source = r.EventSource
+	d.Envelope.Time = r.EventTime.timeOr(d.Envelope.Time)
+	return d
+}
+
+// hasOwnSequencer reports whether the event created or removed the object. Other
+// events have no sequencer, or repeat that of the object's creation.
+func (r s3Record) hasOwnSequencer() bool {
+	family, _, _ := strings.Cut(strings.TrimPrefix(r.EventName, "s3:"), ":")
+	return r.S3.Object.Sequencer != "" && (family == "ObjectCreated" || family == "ObjectRemoved" || family == "LifecycleExpiration")
 }

@@ -95,3 +95,12 @@ func (f *field) child(quoted []byte) (*field, error) {
 	}
 	return nil, err
 }
+
+// TopLevel returns the first name of each wanted path.
+func (f *Fields) TopLevel() []string {
+	names := make([]string, len(f.root.children))
+	for i, child := range f.root.children {
+		names[i] = string(child.quoted[1 : len(child.quoted)-1])
+	}
+	return names
+}

@@ -35,13 +35,15 @@ type Value struct{ Raw, Canonical []byte }
 // A Scanner reads one document at a time. What it returns is valid until the
 // next Scan. The zero value is ready to use.
 type Scanner struct {
-	dec     jsontext.Decoder
-	in      bytes.Buffer
-	data    []byte
-	out     []byte
-	scratch []byte
-	members []member // of every object that is open, innermost last
-	values  []Value
+	dec      jsontext.Decoder
+	in       bytes.Buffer
+	data     []byte
+	out      []byte
+	scratch  []byte
+	members  []member // of every object that is open, innermost last
+	values   []Value
+	names    []byte   // holds the text of topLevel
+	topLevel [][]byte // the names of the outermost object's members
 }
 
 // A member is `"name":value,` at out[start:end]. The name ends at colon.
@@ -60,6 +62,8 @@ func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	s.in = *bytes.NewBuffer(data)
 	s.out = s.out[:0]
 	s.members = s.members[:0]
+	s.topLevel = s.topLevel[:0]
+	s.names = s.names[:0]
 	s.values = slices.Grow(s.values[:0], fields.count)[:fields.count]
 	for i := range s.values {
 		s.values[i] = Value{Canonical: s.values[i].Canonical[:0]}
@@ -84,6 +88,9 @@ func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 
 // Value returns the field to which Fields.Add gave index i.
 func (s *Scanner) Value(i int) Value { return s.values[i] }
+
+// Members returns the names at the top level of the document, if it is an object.
+func (s *Scanner) Members() [][]byte { return s.topLevel }
 
 func (s *Scanner) value(f *field, depth int) error {
 	kind := s.dec.PeekKind()
@@ -181,6 +188,12 @@ func (s *Scanner) member(parent *field, depth int) error {
 	}
 	colon := len(s.out)
 	rawStart := s.dec.InputOffset()
+	if depth == 1 {
+		// The name is copied without its quotes, because sorting will move it.
+		from := len(s.names)
+		s.names = append(s.names, s.out[start+1:colon-1]...)
+		s.topLevel = append(s.topLevel, s.names[from:])
+	}
 	f, err := parent.child(s.out[start:])
 	if err != nil {
 		return err

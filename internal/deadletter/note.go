@@ -17,8 +17,17 @@ type Note struct {
 	Reason    string `json:"reason,omitempty"`
 	Error     string `json:"error,omitempty"`
 	MessageID string `json:"message_id"` // its first id, through any number of redrives
-	RecordID  string `json:"record_id,omitempty"`
-	Source    string `json:"source,omitempty"` // the queue's ARN
+	// DeduplicationID is the first that it had, on a FIFO queue.
+	DeduplicationID string `json:"deduplication_id,omitempty"`
+
+	RecordID string `json:"record_id,omitempty"`
+	StepID   string `json:"step_id,omitempty"`
+	Source   string `json:"source,omitempty"` // the queue's ARN
+}
+
+// Identity returns the part of the note that keys can depend on, which a redrive must keep.
+func (n Note) Identity() Note {
+	return Note{MessageID: n.MessageID, DeduplicationID: n.DeduplicationID}
 }
 
 // Parse reads an attribute's value. What is not a note gives the zero Note.

@@ -26,7 +26,7 @@ const Unknown = "unknown"
 // Reasons returns every reason that a letter can have.
 func Reasons() []string {
 	return []string{
-		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonConflict),
+		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
 		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonHeld), Unknown,
 	}
 }

@@ -1,0 +1,65 @@
+package dedup
+
+import (
+	"errors"
+	"strings"
+)
+
+// Kind keys on the message's kind; see [Config.Kind]. Add it to a key if one
+// business id has several kinds of event:
+//
+//	dedup.Field("order_id").And(dedup.Kind())
+func Kind() Key {
+	k := contextKey("the message's kind", func(m *reading) string { return m.kind })
+	k.usesKind = true
+	return k
+}
+
+// NoKind is a [Config.Kind] under which no message has a kind, so that only
+// payloads are compared.
+func NoKind() Key {
+	return Key{noKind: true, bind: func(*reader) (keyReader, error) {
+		return nil, errors.New("NoKind can be used only as Config.Kind, by itself")
+	}}
+}
+
+// bindKind sets how the reader finds a message's kind, and the scheme under which
+// it is stored. Kinds that were read from different places are never compared.
+func (r *reader) bindKind(cfg Config) error {
+	source := cfg.Kind
+	switch {
+	case source.bind == nil:
+		r.kind = func(m *reading) (string, error) { return m.delivery.Kind, nil }
+		r.kindScheme = "envelope:"
+		return nil
+	case source.noKind && cfg.Key.usesKind:
+		return errors.New("it is NoKind, but the key includes the kind")
+	case source.noKind:
+		r.kind = func(*reading) (string, error) { return "", nil }
+		return nil
+	case source.usesKind, source.powertools != nil:
+		return errors.New("it must name where the kind is, such as an Attribute, a Field or the Subject")
+	}
+	readParts, err := source.bind(r)
+	r.kindScheme = scheme("named", []string{source.name})
+	r.kind = func(m *reading) (string, error) {
+		parts, err := readParts(m)
+		if wraps[missingError](err) {
+			return "", nil
+		}
+		return strings.Join(parts, "/"), err
+	}
+	return err
+}
+
+// storedKind returns a kind as a record holds it: short, and safe in any store.
+func (r *reader) storedKind(kind string) string {
+	if kind == "" {
+		return ""
+	}
+	escaped := strings.TrimPrefix(RecordID("", kind), "#")
+	if len(escaped) > maxReadableKind {
+		return r.kindScheme + "%sha256:" + token(kind)
+	}
+	return r.kindScheme + escaped
+}

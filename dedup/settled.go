@@ -1,0 +1,154 @@
+package dedup
+
+// In an ordered lane, a message that is dead-lettered or ignored is settled: the
+// messages behind it may run. If the queue then delivers it again, because the
+// acknowledgement was lost, it must not run, or it would take effect out of order.
+//
+// So before any follower starts, the lane makes two writes:
+//
+//  1. The mark is a record of its own, named after the message's arrival in the
+//     queue. A redelivery finds it. A redrive is a new arrival, and does not.
+//  2. The fence gives the key's record a new owner. Any attempt at the message that
+//     is still in flight elsewhere then fails its condition, and reads the mark
+//     before it tries again.
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+)
+
+// markPrefix starts the record id of every mark. No consumer's name holds a colon.
+const markPrefix = "settled:"
+
+var errSettledEarlier = errors.New("an earlier delivery of this message was dead-lettered, so it was not run or sent again")
+
+// A mark is what a job knows of the record that says that it has been settled.
+type mark struct {
+	attempt *attempt // nil until the mark is first needed
+	unread  bool     // the job is a redelivery, and nothing has looked for its mark
+}
+
+// keepsMark reports whether the job leaves a mark when it is settled.
+func (j *job) keepsMark() bool { return j.attempt.mayHaveMark }
+
+// markAttempt returns the attempt through which the job's mark is read and written.
+func (j *job) markAttempt() *attempt {
+	if j.mark.attempt == nil {
+		// The payload is part of the name, as a mark that fits two messages would lose one.
+		arrival := token(j.delivery.ArrivalID + "\n" + string(j.delivery.Payload))
+		j.mark.attempt = &attempt{recordID: RecordID(markPrefix+j.route.reader.consumerName, arrival), owner: rand.Text()}
+	}
+	return j.mark.attempt
+}
+
+func (j *job) markFound() bool {
+	return j.mark.attempt != nil && j.mark.attempt.verdict() == completed
+}
+
+// mustReadMark reports whether the job can be decided only after a look at its mark.
+func (j *job) mustReadMark() bool {
+	switch j.attempt.verdict() {
+	case completed, unsent:
+		return false // its effect has happened, so it will not run in any case
+	case maybeSettled:
+		return !j.markFound()
+	}
+	return j.mark.unread
+}
+
+func (j *job) readMark(ctx context.Context) error {
+	if err := j.route.records.read(ctx, j.markAttempt()); err != nil {
+		return err
+	}
+	j.mark.unread = false
+	j.attempt.noteMarkRead()
+	return nil
+}
+
+// resultFromMark returns the result that an earlier delivery of the job left, if it
+// left one. If the mark cannot be read, the result is that the job must wait.
+func (l *lane) resultFromMark(j *job) (result Result, decided bool) {
+	if j.mustReadMark() {
+		if !l.batch.canStartWork() {
+			return Result{Outcome: Unstarted}, true
+		}
+		if err := j.readMark(l.batch.workCtx); err != nil {
+			return Result{Outcome: Unavailable, Err: err}, true
+		}
+	}
+	if !j.markFound() || j.attempt.verdict() == unsent {
+		return Result{}, false
+	}
+	reason := j.mark.attempt.lastSeen.Error
+	if reason == string(Ignored) {
+		return Result{Outcome: Ignored}, true
+	}
+	return Result{Outcome: Rejected, Reason: Reason(reason), Err: errSettledEarlier, DeadLettered: true}, true
+}
+
+// keepSettled writes the mark and the fence for a job that was dead-lettered or
+// ignored. If it cannot, the lane stops.
+func (l *lane) keepSettled(j *job, result Result) Result {
+	ctx := l.batch.wrapUpCtx
+	if result.Outcome == Ignored {
+		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
+	}
+	err := j.writeMark(ctx, result)
+	if err == nil && j.attempt.recordID != "" {
+		err = j.route.records.fence(ctx, &j.attempt, result.DeadLettered)
+	}
+	if err == nil {
+		return result
+	}
+	l.stopped = true
+	err = fmt.Errorf("recording that the message is settled: %w", err)
+	if result.Outcome == Ignored {
+		return Result{Outcome: Unavailable, Err: err} // it costs nothing to ignore it again
+	}
+	result.Err = errors.Join(result.Err, err)
+	return result
+}
+
+func (j *job) writeMark(ctx context.Context, result Result) error {
+	if j.markFound() {
+		return nil
+	}
+	a := j.markAttempt()
+	record := a.nextRecord(StatusCompleted)
+	record.Error = cmp.Or(string(result.Reason), string(Ignored))
+	if err := j.route.records.swap(ctx, a, record); err != nil {
+		return err
+	}
+	if !j.markFound() {
+		return errContended
+	}
+	return nil
+}
+
+// fence gives the attempt's record a new owner, unless the record already keeps the
+// message from running. It fails if another attempt may be running the message now.
+func (r *records) fence(ctx context.Context, a *attempt, deadLettered bool) error {
+	fencer := *a
+	fencer.owner = rand.Text()
+	fencer.mayHaveMark = false
+	resetFailures := deadLettered && a.wrote(StatusReleased)
+	for round := 0; fencer.mayRun() && !fencer.ownsRecord(); round++ {
+		if round == maxWriteRounds {
+			return errContended
+		}
+		next := fencer.nextRecord(StatusReleased)
+		if resetFailures {
+			next.Failures = 0
+		}
+		if err := r.swap(ctx, &fencer, next); err != nil {
+			return err
+		}
+	}
+	if v := fencer.verdict(); v == busy || v == unsent {
+		return ErrBusy
+	}
+	return nil
+}

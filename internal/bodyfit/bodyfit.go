@@ -1,0 +1,110 @@
+// Package bodyfit tells whether a JSON payload is meant for a handler's body type.
+//
+// encoding/json skips the members that a struct lacks. So an envelope that was not
+// opened, or a pointer to a payload, decodes without error into an empty value.
+package bodyfit
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A Type is what a consumer reads from the top level of a payload.
+type Type struct {
+	name   string
+	fields []string // the names of the struct's fields, as JSON members
+	named  []string // members that the consumer's settings name
+	opaque bool     // its decoder is the user's own, so fields may say nothing
+}
+
+// Of describes the type that body points to. named are the members that keys and
+// other settings read.
+func Of(body any, named []string, customDecoder bool) Type {
+	t := reflect.TypeOf(body).Elem()
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 {
+		return Type{} // it takes whatever comes, or reads nothing
+	}
+	opaque := customDecoder || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	return Type{name: t.String(), fields: memberNames(t), named: named, opaque: opaque}
+}
+
+// memberNames returns the members that encoding/json would put in a struct, and
+// perhaps a few more.
+func memberNames(t reflect.Type) (names []string) {
+	for _, f := range reflect.VisibleFields(t) {
+		tag := f.Tag.Get("json")
+		name, _, _ := strings.Cut(tag, ",")
+		switch {
+		case tag == "-":
+		case name != "":
+			names = append(names, name)
+		case f.IsExported() && !isEmbeddedStruct(f):
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+func isEmbeddedStruct(f reflect.StructField) bool {
+	t := f.Type
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return f.Anonymous && t.Kind() == reflect.Struct
+}
+
+// Checks reports whether Check can ever refuse a payload for this type.
+func (t Type) Checks() bool { return t.opaque || len(t.fields) > 0 }
+
+// Check returns an error if a JSON object with these members, which was decoded
+// into body, is not the payload that the type was written for.
+func (t Type) Check(members [][]byte, body any) error {
+	if !t.Checks() || len(members) == 0 || t.opaque && !IsEmpty(body) {
+		return nil
+	}
+	if s := recognise(members); s != nil && !t.readsShape(s, members) {
+		return fmt.Errorf("the body seems to be %s, and not the payload of a %s", s.what, t.name)
+	}
+	if !t.opaque && !slices.ContainsFunc(members, t.reads) {
+		return fmt.Errorf("none of the body's members is a field of %s, so it seems to be another sort of message, or an unknown envelope", t.name)
+	}
+	return nil
+}
+
+// IsEmpty reports whether the value that body points to is its type's zero value.
+func IsEmpty(body any) bool {
+	v := reflect.ValueOf(body)
+	for v.Kind() == reflect.Pointer && !v.IsNil() {
+		v = v.Elem()
+	}
+	return v.IsZero()
+}
+
+func (t Type) reads(member []byte) bool { return isOneOf(member, t.fields) || isOneOf(member, t.named) }
+
+// readsShape reports whether the type was written for a payload of that shape. To
+// share a common name with it, such as "id" or "type", is not enough.
+func (t Type) readsShape(s *shape, members [][]byte) bool {
+	for _, member := range members {
+		if t.reads(member) && !isOneOf(member, s.common) {
+			return true
+		}
+	}
+	isAbsent := func(field string) bool { return !hasMember(members, field) }
+	return len(t.fields) > 1 && !slices.ContainsFunc(t.fields, isAbsent)
+}
+
+// isOneOf ignores case, as encoding/json does.
+func isOneOf(member []byte, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(string(member), name) })
+}
+
+func hasMember(members [][]byte, name string) bool {
+	return slices.ContainsFunc(members, func(member []byte) bool { return strings.EqualFold(string(member), name) })
+}
