@@ -97,13 +97,19 @@ func newRig(t *testing.T, key dedup.Key, cfg sqsqueue.Config) *rig {
 }
 
 func (r *rig) start(store dedup.Store, key dedup.Key, cfg sqsqueue.Config) {
+	r.t.Helper()
+	r.startWith(dedup.Config{Key: key, Decode: dedup.Text}, dedup.Leased(store, r.handle), cfg)
+}
+
+// startWith replaces the rig's worker with a new one, whose cache is empty.
+func (r *rig) startWith(settings dedup.Config, mode dedup.Mode, cfg sqsqueue.Config) {
 	t := r.t
 	t.Helper()
 	r.sqs.hidden = map[string]int32{}
-	consumer, err := dedup.New(dedup.Config{
-		Name: "orders", Key: key, Decode: dedup.Text, Logger: slog.New(slog.DiscardHandler),
-		OnResult: func(_ context.Context, result dedup.Result) { r.results = append(r.results, result) },
-	}, dedup.Leased(store, r.handle))
+	settings.Name = "orders"
+	settings.Logger = slog.New(slog.DiscardHandler)
+	settings.OnResult = func(_ context.Context, result dedup.Result) { r.results = append(r.results, result) }
+	consumer, err := dedup.New(settings, mode)
 	if err != nil {
 		t.Fatal(err)
 	}
