@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-powertools test-adapters test-install test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
+.PHONY: help demo test test-ministack test-powertools test-adapters test-install test-releases test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
@@ -40,6 +40,9 @@ test-adapters: ## Test on real PostgreSQL, Redis and RabbitMQ servers (needs the
 test-install: ## Install the last commit from a git URL, as a user would, and run the README's program (needs git)
 	$(LOCAL) go test -count=1 -tags install ./proof/install
 
+test-releases: ## Share a table between functions built from the first release and from this tree (needs git)
+	$(LOCAL) go test -count=1 -tags releases ./proof/releases
+
 STACK_SUITE := go test -count=1 -parallel 8 -tags stack -run ^TestStack -v ./infra
 
 test-stack: $(MINISTACK) $(SAM_CLI) ## Deploy the template to MiniStack with SAM, and test it there (needs Python)
@@ -67,7 +70,7 @@ lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
 
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
-	go vet -tags install,ministack,powertools,stack ./...
+	go vet -tags install,ministack,powertools,releases,stack ./...
 	$(GOLANGCI_LINT) run
 	for module in $(ADAPTERS) proof/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
 	$(ACTIONLINT) .github/workflows/*.yml
