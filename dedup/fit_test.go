@@ -65,6 +65,8 @@ func TestNoHandlerRunsOnWhatIsNotItsPayload(t *testing.T) {
 				}
 			}
 			mentions(r.T, resultFor[shipment](r, `{"wrapper":{"parcel":1}}`).Err, "unknown envelope")
+			mentions(r.T, resultFor[shipment](r, `{"id":"e1","payload":{"parcel":1}}`).Err, "unknown envelope")
+			mentions(r.T, resultFor[shipment](r, `{"type":"x","Body":"{\"Parcel\":1}"}`).Err, "unknown envelope")
 			mentions(r.T, resultFor[shipment](r, `["a.b.PayloadS3Pointer",`+s3Pointer+`]`).Err, "pointer to a payload in S3")
 			mentions(r.T, resultFor[shipment](r, ` null`).Err, "null")
 
@@ -88,17 +90,20 @@ func TestATypeThatReadsSuchAShapeKeepsWorking(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cfg.Key = dedup.MessageID()
 		for name, result := range map[string]dedup.Result{
-			"a confirmation":     resultFor[struct{ SubscribeURL string }](r, confirmation),
-			"a pointer":          resultFor[pointer](r, s3Pointer),
-			"an embedded struct": resultFor[struct{ pointer }](r, s3Pointer),
-			"an event's data":    resultFor[struct{ Data shipment }](r, cloudEvent),
-			"an event's header":  resultFor[struct{ ID, Type string }](r, cloudEvent),
-			"a map":              resultFor[map[string]any](r, confirmation),
-			"raw JSON":           resultFor[json.RawMessage](r, confirmation),
-			"nothing":            resultFor[struct{}](r, confirmation),
-			"an empty object":    resultFor[shipment](r, `{}`),
-			"zero values":        resultFor[shipment](r, `{"PARCEL":0,"note":"x"}`),
-			"its own decoding":   resultFor[checkedParcel](r, `{"grams":0}`),
+			"a confirmation":        resultFor[struct{ SubscribeURL string }](r, confirmation),
+			"a pointer":             resultFor[pointer](r, s3Pointer),
+			"an embedded struct":    resultFor[struct{ pointer }](r, s3Pointer),
+			"an event's data":       resultFor[struct{ Data shipment }](r, cloudEvent),
+			"an event's header":     resultFor[struct{ ID, Type string }](r, cloudEvent),
+			"an event's id":         resultFor[struct{ ID string }](r, cloudEvent),
+			"an absent option":      resultFor[struct{ ID, Type, Note string }](r, cloudEvent),
+			"data it does not need": resultFor[shipment](r, `{"id":"1","data":{"other":1}}`),
+			"a map":                 resultFor[map[string]any](r, confirmation),
+			"raw JSON":              resultFor[json.RawMessage](r, confirmation),
+			"nothing":               resultFor[struct{}](r, confirmation),
+			"an empty object":       resultFor[shipment](r, `{}`),
+			"zero values":           resultFor[shipment](r, `{"PARCEL":0,"note":"x"}`),
+			"its own decoding":      resultFor[checkedParcel](r, `{"grams":0}`),
 		} {
 			equal(r.T, name, result.Outcome, dedup.Processed)
 		}

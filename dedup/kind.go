@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// envelopeScheme starts a stored kind that came from an envelope.
+const envelopeScheme = "envelope:"
+
 // Kind keys on the message's kind; see [Config.Kind]. Add it to a key if one
 // business id has several kinds of event:
 //
@@ -30,7 +33,7 @@ func (r *reader) bindKind(cfg Config) error {
 	switch {
 	case source.bind == nil:
 		r.kind = func(m *reading) (string, error) { return m.delivery.Kind, nil }
-		r.kindScheme = "envelope:"
+		r.kindScheme = envelopeScheme
 		return nil
 	case source.noKind && cfg.Key.usesKind:
 		return errors.New("it is NoKind, but the key includes the kind")
@@ -53,13 +56,21 @@ func (r *reader) bindKind(cfg Config) error {
 }
 
 // storedKind returns a kind as a record holds it: short, and safe in any store.
-func (r *reader) storedKind(kind string) string {
+// If the message has no kind in the place that the user named, its envelope's is
+// stored, so that two events are still told apart.
+func (r *reader) storedKind(m *reading) string {
+	kind := m.kind
+	scheme := r.kindScheme
+	if kind == "" && scheme != "" {
+		kind = m.delivery.Kind
+		scheme = envelopeScheme
+	}
 	if kind == "" {
 		return ""
 	}
 	escaped := strings.TrimPrefix(RecordID("", kind), "#")
 	if len(escaped) > maxReadableKind {
-		return r.kindScheme + "%sha256:" + token(kind)
+		return scheme + "%sha256:" + token(kind)
 	}
-	return r.kindScheme + escaped
+	return scheme + escaped
 }

@@ -104,7 +104,7 @@ func (r *reader) readKey(m *reading, j *job) error {
 	}
 	j.keyID = m.keyID
 	j.attempt.recordID = recordID
-	j.attempt.identity = identity{fingerprint: r.fingerprint(m), kind: r.storedKind(m.kind)}
+	j.attempt.identity = identity{fingerprint: r.fingerprint(m), kind: r.storedKind(m)}
 	if r.lane != nil {
 		// A message that lacks the lane's key runs alone.
 		if parts, err := r.lane(m); err == nil {
@@ -130,7 +130,7 @@ func (r *reader) checkFit(m *reading, _ *job) error {
 			m.members = m.scanner.Members()
 		}
 	}
-	return r.bodyType.Check(m.members, m.body)
+	return r.bodyType.Check(payload, m.members, m.body)
 }
 
 func (r *reader) checkValid(m *reading, _ *job) error {

@@ -96,6 +96,11 @@ func TestAKindCountsWhenTheFingerprintDoesNot(t *testing.T) {
 	})
 }
 
+func TestTheEnvelopeStillCountsWhereTheNamedKindIsAbsent(t *testing.T) {
+	cfg := dedup.Config{Key: dedup.Field("id"), Kind: dedup.Attribute("type")}
+	inEveryBatching(t, cfg, ofType("1", "Paid", `{"id":1}`), ofType("2", "Refunded", `{"id":1}`), "conflict", func(*rig) {})
+}
+
 func TestABareCopyDoesNotHideAnotherKind(t *testing.T) {
 	r := newRig(t, dedup.Field("id"), sqsqueue.Config{})
 	r.expect(t.Context(), "processed", "", ofType("1", "Paid", `{"id":1}`))

@@ -103,7 +103,6 @@ func (r s3Record) open(d dedup.Delivery) dedup.Delivery {
 	occasion := o.Sequencer // tells this event from others of its name on the object
 	if !r.hasOwnSequencer() {
 		object.Time = r.EventTime.timeOr(time.Time{})
-		occasion = ""
 	}
 	if !object.Time.IsZero() {
 		occasion = strings.TrimSpace(object.Time.Format(time.RFC3339Nano) + " " + o.VersionID)

@@ -62,17 +62,23 @@ func isEmbeddedStruct(f reflect.StructField) bool {
 // Checks reports whether Check can ever refuse a payload for this type.
 func (t Type) Checks() bool { return t.opaque || len(t.fields) > 0 }
 
-// Check returns an error if a JSON object with these members, which was decoded
-// into body, is not the payload that the type was written for.
-func (t Type) Check(members [][]byte, body any) error {
+// Check returns an error if a JSON object is not the payload that the type was
+// written for. members are its top-level names, and body is what it decoded into.
+func (t Type) Check(payload []byte, members [][]byte, body any) error {
 	if !t.Checks() || len(members) == 0 || t.opaque && !IsEmpty(body) {
 		return nil
 	}
-	if s := recognise(members); s != nil && !t.readsShape(s, members) {
+	if s := recognise(members); s != nil && !t.readsShape(s, payload, members) {
 		return fmt.Errorf("the body seems to be %s, and not the payload of a %s", s.what, t.name)
 	}
-	if !t.opaque && !slices.ContainsFunc(members, t.reads) {
+	if t.opaque {
+		return nil
+	}
+	if !slices.ContainsFunc(members, t.reads) {
 		return fmt.Errorf("none of the body's members is a field of %s, so it seems to be another sort of message, or an unknown envelope", t.name)
+	}
+	if !t.readsOneBeyond(envelopeCommon, members) && t.fieldsAreNested(payload, members) {
+		return fmt.Errorf("the fields of %s are nested within the body, so it seems to be an unknown envelope", t.name)
 	}
 	return nil
 }
@@ -90,14 +96,36 @@ func (t Type) reads(member []byte) bool { return isOneOf(member, t.fields) || is
 
 // readsShape reports whether the type was written for a payload of that shape. To
 // share a common name with it, such as "id" or "type", is not enough.
-func (t Type) readsShape(s *shape, members [][]byte) bool {
-	for _, member := range members {
-		if t.reads(member) && !isOneOf(member, s.common) {
-			return true
-		}
+func (t Type) readsShape(s *shape, payload []byte, members [][]byte) bool {
+	if t.readsOneBeyond(s.common, members) {
+		return true
 	}
-	isAbsent := func(field string) bool { return !hasMember(members, field) }
-	return len(t.fields) > 1 && !slices.ContainsFunc(t.fields, isAbsent)
+	present := len(t.fields) - len(t.absentFields(members))
+	readsItsHeader := 2*present > len(t.fields) && (present > 1 || s.readAsItIs)
+	return readsItsHeader && !t.fieldsAreNested(payload, members)
+}
+
+// readsOneBeyond reports whether the type reads a member that has none of these names.
+func (t Type) readsOneBeyond(common []string, members [][]byte) bool {
+	return slices.ContainsFunc(members, func(member []byte) bool { return t.reads(member) && !isOneOf(member, common) })
+}
+
+func (t Type) absentFields(members [][]byte) []string {
+	return slices.DeleteFunc(slices.Clone(t.fields), func(field string) bool { return hasMember(members, field) })
+}
+
+// fieldsAreNested reports whether the payload has a member such as "data" that the
+// type does not read, and names a field that its top level lacks.
+func (t Type) fieldsAreNested(payload []byte, members [][]byte) bool {
+	isUnreadWrapper := func(member []byte) bool { return isOneOf(member, wrapperNames) && !t.reads(member) }
+	if !slices.ContainsFunc(members, isUnreadWrapper) {
+		return false
+	}
+	// Without backslashes, names are found in JSON that is nested as a string too.
+	text := strings.ToLower(strings.ReplaceAll(string(payload), `\`, ""))
+	return slices.ContainsFunc(t.absentFields(members), func(field string) bool {
+		return strings.Contains(text, `"`+strings.ToLower(field)+`"`)
+	})
 }
 
 // isOneOf ignores case, as encoding/json does.

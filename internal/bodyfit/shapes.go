@@ -7,27 +7,35 @@ import (
 
 // A shape is a well-known message that carries a payload, or stands in for one.
 type shape struct {
-	what   string
-	needs  []string // the members by which it is recognised
-	common []string // its members whose names an ordinary payload might have too
+	what       string
+	needs      []string // the members by which it is recognised
+	common     []string // its members whose names an ordinary payload might have too
+	readAsItIs bool     // handlers commonly take it unopened
 }
 
 var (
-	snsCommon         = []string{"Type", "MessageId", "Message", "Subject", "Timestamp", "Token", "Signature"}
+	snsCommon         = []string{"Type", "MessageId", "Subject", "Timestamp", "Token", "Signature"}
 	eventBridgeCommon = []string{"version", "id", "source", "account", "time", "region", "resources"}
 	cloudEventCommon  = []string{"id", "source", "type", "subject", "time"}
+
+	// An envelope that is not well known is likely to use these names.
+	envelopeCommon = slices.Concat(snsCommon, eventBridgeCommon, cloudEventCommon)
+	wrapperNames   = []string{"body", "content", "data", "detail", "event", "message", "payload"}
 )
 
+const unopenedEvent = "an EventBridge event that was not opened"
+
 var shapes = []shape{
-	{"an SNS subscription notice", []string{"SubscribeURL", "TopicArn"}, snsCommon},
-	{"an SNS envelope that was not opened", []string{"TopicArn", "Message"}, slices.Concat(snsCommon[:2], snsCommon[3:])},
-	{"an EventBridge event that was not opened", []string{"detail-type"}, eventBridgeCommon},
-	{"an EventBridge event that was not opened", []string{"DetailType", "Detail"}, eventBridgeCommon},
-	{"an EventBridge event that was not opened", []string{"detail", "source", "id", "version"}, eventBridgeCommon},
-	{"an EventBridge event with its metadata", []string{"SystemMetadata", "Data"}, []string{"Metadata"}},
-	{"a pointer to a payload in S3", []string{"s3BucketName", "s3Key"}, nil},
-	{"a CloudEvent that was not opened", []string{"specversion", "type"}, cloudEventCommon},
-	{"a record for a Lambda destination", []string{"requestContext", "requestPayload"}, []string{"version", "timestamp"}},
+	{what: "an SNS subscription notice", needs: []string{"SubscribeURL", "TopicArn"}, common: append([]string{"Message"}, snsCommon...)},
+	{what: "an SNS envelope that was not opened", needs: []string{"TopicArn", "Message"}, common: snsCommon},
+	{what: unopenedEvent, needs: []string{"detail-type"}, common: eventBridgeCommon},
+	{what: unopenedEvent, needs: []string{"DetailType", "Detail"}, common: eventBridgeCommon},
+	{what: unopenedEvent, needs: []string{"detail_type", "detail"}, common: eventBridgeCommon},
+	{what: unopenedEvent, needs: []string{"detail", "source", "id", "version"}, common: eventBridgeCommon},
+	{what: "an EventBridge event with its metadata", needs: []string{"SystemMetadata", "Data"}, common: []string{"Metadata"}},
+	{what: "a pointer to a payload in S3", needs: []string{"s3BucketName", "s3Key"}},
+	{what: "a CloudEvent that was not opened", needs: []string{"specversion", "type"}, common: cloudEventCommon, readAsItIs: true},
+	{what: "a record for a Lambda destination", needs: []string{"requestContext", "requestPayload"}, common: []string{"version", "timestamp"}},
 }
 
 // recognise returns the shape of an object with these members, or nil.
