@@ -33,6 +33,7 @@ type invocation struct {
 	deadline time.Time // zero if it has none
 	batch    []events.SQSMessage
 	results  []dedup.Result // for the trace and the counts; the oracle never reads them
+	outside  *payload       // whose step it runs, if it has no batch
 	cancel   context.CancelFunc
 }
 
@@ -60,6 +61,12 @@ func (w *world) newWorker() *worker {
 			i := ctx.Value(invocationKey{}).(*invocation)
 			i.results = append(i.results, r)
 		},
+	}
+	if w.carrier == inAttribute {
+		cfg.Kind = dedup.Attribute(kindAttribute)
+	}
+	if w.kindInKey {
+		cfg.Key = cfg.Key.And(dedup.Kind())
 	}
 	if w.lanes {
 		cfg.Lane = dedup.Field("lane")

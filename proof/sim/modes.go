@@ -40,19 +40,25 @@ func modes() []mode {
 }
 
 var (
-	errBug   = errors.New("the handler failed")
-	errPanic = errors.New("the handler panicked")
-	errGone  = errors.New("the stock is gone")
+	errBug     = errors.New("the handler failed")
+	errPanic   = errors.New("the handler panicked")
+	errRefusal = dedup.Permanent(fmt.Errorf("%w: %w", errBug, errInvalid))
+	errGone    = errors.New("the stock is gone")
 )
+
+func describe(m delivered) string { return m.Body.String() + m.Kind }
+
+// stray reports whether no lease covers an effect that the attempt has now.
+func (w *world) stray(a *attempt) bool { return !w.mode.leased || !a.entitled() }
 
 // act is the handler whose effect is outside the store.
 func (w *world) act(ctx context.Context, m delivered) error {
 	var a *attempt
 	arrive := func(c *call) {
-		a = w.oracle.admit(c, w.oracle.keys[m.Body.Key], dedup.Attempt{IdempotencyKey: m.IdempotencyKey(), Doubt: m.Doubt})
+		a = w.oracle.admit(c, w.queue.byID[m.ID].history, dedup.Attempt{IdempotencyKey: m.IdempotencyKey(), Doubt: m.Doubt})
 	}
-	return w.handle(ctx, &call{label: "handle " + m.Body.String(), arrive: arrive}, func(c *call) error {
-		return w.perform(c, a, m, w.objection(c, m), func() { w.oracle.effect(m) })
+	return w.handle(ctx, &call{label: "handle " + describe(m), arrive: arrive}, func(c *call) error {
+		return w.perform(c, a, m, w.objection(c, m), func() { w.oracle.effect(m, w.stray(a)) })
 	})
 }
 
@@ -76,7 +82,7 @@ func (w *world) perform(c *call, a *attempt, m delivered, err error, effect func
 func (w *world) stage(ctx context.Context, tx *tx, ms []delivered) error {
 	label := "stage"
 	for _, m := range ms {
-		label += " " + m.Body.String()
+		label += " " + describe(m)
 	}
 	tx.effects, tx.outboxes = ms, make([][]*emission, len(ms))
 	arrive := func(*call) {
@@ -87,7 +93,10 @@ func (w *world) stage(ctx context.Context, tx *tx, ms []delivered) error {
 	var unsendable delivered
 	err := w.handle(ctx, &call{label: label, arrive: arrive}, func(c *call) error {
 		for _, m := range ms {
-			if w.oracle.payloads[m.Body].history.done != nil && w.chance(0.5) {
+			if w.conditions {
+				w.addConditions(tx, w.queue.byID[m.ID])
+			}
+			if w.queue.byID[m.ID].history.done() && w.chance(0.5) {
 				w.count("event: a duplicate's handler objects")
 				return dedup.Permanent(errGone)
 			}
@@ -139,13 +148,17 @@ func (w *world) handle(ctx context.Context, c *call, work func(*call) error) err
 
 // objection is the error, if any, with which a handler ends before having an effect.
 func (w *world) objection(c *call, m delivered) error {
-	switch p := w.oracle.payloads[m.Body]; {
-	case p.nature == unwanted:
+	p := w.queue.byID[m.ID].payload
+	stance := m.Attributes[stanceAttribute]
+	switch {
+	case p.nature == unwanted, stance == ignoreCopy:
 		return dedup.ErrIgnore
-	case p.nature == invalid && !p.fixed:
-		return dedup.Permanent(fmt.Errorf("%w: %w", errBug, errInvalid))
+	case p.nature == invalid && !p.fixed, stance == refuseCopy:
+		return errRefusal
 	case p.nature == poison && !p.fixed, w.fault("handler error", 0.08, c):
 		return errBug
+	case w.conditions:
+		return nil // the table will judge a withdrawal
 	}
-	return nil
+	return p.overdrawn()
 }

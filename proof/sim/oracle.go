@@ -17,6 +17,9 @@ const (
 	final        = "no attempt after a recorded success"
 	warned       = "a repeat is told of doubt, under the same key"
 	ordered      = "FIFO order"
+	staysSettled = "a settled message stays settled"
+	faithful     = "a handler is told its message's kind"
+	distinct     = "no idempotency key is shared"
 	spared       = "no healthy message dead-lettered"
 	punctual     = "a valid response before the deadline"
 	drains       = "everything drains"
@@ -32,41 +35,31 @@ var errInvalid = errors.New("the payload is invalid")
 // The oracle judges by what handlers did and what reached the table and the
 // queues, never by what the engine says of it.
 type oracle struct {
-	w        *world
-	payloads map[body]*payload
-	keys     map[string]*history
-	steps    map[string]*stepHistory // by record id
+	w      *world
+	tokens map[string]*history     // by idempotency key
+	keys   map[string]*history     // by record id
+	steps  map[string]*stepHistory // by record id
 }
-
-// A payload is what the copies of a message have in common.
-type payload struct {
-	body
-	nature  nature
-	history *history
-	fixed   bool // its handler has been mended
-
-	effected  bool
-	outbox    []*emission // that committed with its effect
-	receives  int
-	failures  int
-	condemned bool // its handler failed permanently, or often enough
-}
-
-func (p *payload) malformed() bool { return p.nature == unreadable || p.nature == keyless }
-
-func (p *payload) unsent() bool { return slices.ContainsFunc(p.outbox, (*emission).pending) }
 
 // A history is what has happened under one key.
 type history struct {
 	versions int
 	failures int
-	done     *payload  // the first to have its effect
-	recorded bool      // the table has said COMPLETED
-	lapsed   bool      // an earlier lease ran out
-	doubted  bool      // the table has said so
-	leaseEnd time.Time // of the stored record, if it is INPROGRESS
+	effects  []*payload // in order
+	recorded bool       // the table has said COMPLETED
+	hasBare  bool       // a payload has no kind, though others may
+	lapsed   bool       // an earlier lease ran out
+	doubted  bool       // the table has said so
+	leaseEnd time.Time  // of the stored record, if it is INPROGRESS
 	token    string
 	attempts []*attempt
+}
+
+func (h *history) done() bool { return len(h.effects) > 0 }
+
+// contradicts reports whether the key has had the effect of another event than p.
+func (h *history) contradicts(p *payload) bool {
+	return slices.ContainsFunc(h.effects, func(other *payload) bool { return !p.matches(other) })
 }
 
 // outlived reports whether any lease has run out, by any worker's clock.
@@ -86,32 +79,42 @@ type attempt struct {
 }
 
 func newOracle(w *world) *oracle {
-	return &oracle{w, map[body]*payload{}, map[string]*history{}, map[string]*stepHistory{}}
+	return &oracle{w, map[string]*history{}, map[string]*history{}, map[string]*stepHistory{}}
 }
 
-func (o *oracle) add(b body, n nature) *payload {
-	if o.keys[b.Key] == nil {
-		o.keys[b.Key] = &history{}
-		o.steps[stepID(charge, b.Key)], o.steps[stepID(email, b.Key)] = &stepHistory{}, &stepHistory{}
+func (o *oracle) recordID(p *payload) string {
+	return dedup.RecordID("sim", o.w.keyParts(p.body, p.kind)...)
+}
+
+// add gives a new payload the history of its key.
+func (o *oracle) add(p *payload) {
+	id := o.recordID(p)
+	if o.keys[id] == nil {
+		o.keys[id] = &history{}
+		o.steps[o.w.stepID(charge, p.body, p.kind)] = &stepHistory{}
+		o.steps[o.w.stepID(email, p.body, p.kind)] = &stepHistory{}
 	}
-	p := &payload{body: b, nature: n, history: o.keys[b.Key]}
+	p.history = o.keys[id]
 	if !p.malformed() {
 		p.history.versions++
+		p.history.hasBare = p.history.hasBare || o.w.bareCopies && p.kind == ""
 	}
-	o.payloads[b] = p
-	return p
 }
 
 // admit sees a handler or a step start.
 func (o *oracle) admit(c *call, h *history, try dedup.Attempt) *attempt {
 	w, a := o.w, &attempt{call: c}
+	if first := o.tokens[try.IdempotencyKey]; first != nil && first != h {
+		w.violate(distinct, "%v has the key of other work", c)
+	}
+	o.tokens[try.IdempotencyKey] = h
 	if !w.mode.leased {
 		return a
 	}
 	if h.recorded {
 		w.violate(final, "%v starts", c)
 	}
-	if h.done != nil && !try.Doubt || h.token != "" && h.token != try.IdempotencyKey {
+	if h.done() && !try.Doubt || h.token != "" && h.token != try.IdempotencyKey {
 		w.violate(warned, "%v starts as if it were the first", c)
 	}
 	if i := slices.IndexFunc(h.attempts, (*attempt).entitled); i >= 0 {
@@ -132,7 +135,11 @@ func (a *attempt) entitled() bool {
 
 // wrote sees a record replace old, which is zero if there was none.
 func (o *oracle) wrote(c *call, old, r dedup.Record) {
-	h := o.keys[strings.TrimPrefix(r.ID, "sim#")]
+	if strings.HasPrefix(r.ID, "settled:") {
+		o.w.count("event: a settled message is marked")
+		return // a mark is judged by what runs after it
+	}
+	h := o.keys[r.ID]
 	switch step := o.steps[r.ID]; {
 	case step != nil:
 		if h = &step.history; r.Status == dedup.StatusCompleted {
@@ -142,7 +149,7 @@ func (o *oracle) wrote(c *call, old, r dedup.Record) {
 		o.w.violate(counted, "%v counts %d failures of %d", c, r.Failures, h.failures)
 	case r.Status == dedup.StatusCommitted && !r.Expires.IsZero():
 		o.w.violate(delivers, "%v lets an outbox expire", c)
-	case h.done != nil && h.done.unsent():
+	case h.done() && h.effects[0].unsent():
 		o.w.violate(delivers, "%v overwrites an outbox", c)
 	}
 	h.doubted = h.doubted || r.Doubt
@@ -161,54 +168,57 @@ func (o *oracle) wrote(c *call, old, r dedup.Record) {
 	}
 }
 
-// effect sees a message take effect.
-func (o *oracle) effect(d delivered) {
+// effect sees a message take effect. See [oracle.checkOrder] for stray.
+func (o *oracle) effect(d delivered, stray bool) {
 	w, m := o.w, o.w.queue.byID[d.ID]
+	h := m.history
 	w.tracef("EFFECT of %v", m)
-	switch done := m.history.done; {
-	case done == nil:
-		m.history.done = m.payload
-	case w.mode.transactional, w.hold, w.mode.leased && done != m.payload:
-		w.violate(once, "%v takes effect after %v did", m, done.body)
+	w.noteFate(m, "takes effect")
+	if d.Kind != m.kind {
+		w.violate(faithful, "%v is given as %q", m, d.Kind)
+	}
+	switch {
+	case !h.done():
+	case w.mode.transactional, w.hold, w.mode.leased && h.contradicts(m.payload):
+		w.violate(once, "%v takes effect after %v did", m, h.effects[0].body)
 	case w.mode.leased:
 		w.count("event: leased effect repeated in doubt")
 	}
+	if w.fifo {
+		o.checkOrder(m, stray)
+	}
+	m.tookEffect = true
+	h.effects = append(h.effects, m.payload)
 	if w.mode.steps {
-		o.steps[stepID(email, m.Key)].done = m.payload
-	}
-	m.effected = true
-	if !w.fifo {
-		return
-	}
-	for _, earlier := range w.queue.sent[:slices.Index(w.queue.sent, m)] {
-		if earlier.group == m.group && !earlier.settled() {
-			w.violate(ordered, "%v takes effect before %v", m, earlier)
-		}
+		o.steps[w.stepID(email, m.body, m.kind)].effects = h.effects
 	}
 }
 
 // failed sees a handler fail of its own accord, on this message alone.
-func (o *oracle) failed(m delivered, err error) {
+func (o *oracle) failed(d delivered, err error) {
+	m := o.w.queue.byID[d.ID]
 	if errors.Is(err, dedup.ErrIgnore) {
+		m.ignored = true
 		return
 	}
-	p := o.payloads[m.Body]
+	m.refused = m.refused || errors.Is(err, errInvalid)
+	p := m.payload
 	p.failures++
 	p.history.failures++
 	tries := p.failures
 	if !o.w.mode.leased && !o.w.mode.transactional {
-		tries = m.Receives // all that repeatable mode has to go by
+		tries = d.Receives // all that repeatable mode has to go by
 	}
-	p.condemned = p.condemned || errors.Is(err, errInvalid) || tries >= o.w.maxAttempts
+	p.exhausted = p.exhausted || tries >= o.w.maxAttempts
 }
 
-func (m *message) settled() bool { return m.effected || m.dead || m.nature == unwanted }
+func (m *message) settled() bool { return m.effected() || m.dead || m.ignored }
 
 func (o *oracle) acknowledged(m *message) {
 	if !m.settled() {
 		o.w.violate(acknowledged, "%v is lost", m)
 	}
-	if m.unsent() && !m.dead {
+	if m.unsent() && !m.dead && !m.ignored {
 		o.w.violate(delivers, "%v is acknowledged", m)
 	}
 }
@@ -218,13 +228,15 @@ func (o *oracle) deadLettered(m *message) {
 	w, h := o.w, m.history
 	doubt := h.doubt()
 	switch {
-	case m.malformed(), m.condemned:
-	case (w.mode.leased || w.mode.transactional) && h.done != nil && h.done != m.payload: // a conflict
+	case m.malformed(), m.refused, m.exhausted:
+	case (w.mode.leased || w.mode.transactional) && h.contradicts(m.payload): // a conflict
 	case w.mode.leased && h.versions > 1 && doubt: // a conflict with what may have happened
 	case w.hold && !w.mode.steps && doubt:
 	case w.mode.steps && o.stopped(m.payload):
 	case h.versions > 1 && m.failures > 0 && min(h.failures, m.payload.receives) >= w.maxAttempts:
 		// Payloads that share a key share its one count, as far as their own deliveries go.
+	case h.hasBare && m.failures > 0 && h.failures >= w.maxAttempts:
+		// A bare copy is the same event as any kind, so the count passes whole through it.
 	default:
 		w.violate(spared, "%v is dead-lettered after %d failures", m, m.failures)
 	}

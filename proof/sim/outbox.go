@@ -45,7 +45,7 @@ func newDownstream(w *world) *downstream {
 func (d *downstream) compose(m delivered) (outbox []*emission) {
 	w := d.w
 	for range pick(w, 0, 1, 1, 2, 4) {
-		e := &emission{from: w.oracle.payloads[m.Body]}
+		e := &emission{from: w.queue.byID[m.ID].payload}
 		e.Queue, e.Body = queueURL+pick(w, "next", "next.fifo", "next.fifo"), fmt.Sprintf("%v/e%d", m.Body, w.next())
 		e.Attributes = map[string]string{"key": m.Body.Key}
 		if e.fifo() {
@@ -140,14 +140,14 @@ func (d *downstream) accept(e *emission) {
 func (d *downstream) ahead(e *emission) []*emission {
 	outbox, sent := e.from.outbox, d.w.queue.sent
 	all := slices.Clone(outbox[:slices.Index(outbox, e)])
-	first := slices.IndexFunc(sent, func(m *message) bool { return m.payload == e.from })
+	first := slices.IndexFunc(sent, func(m *message) bool { return m.matches(e.from) })
 	group := sent[first].group
-	if !d.w.fifo || slices.ContainsFunc(sent, func(m *message) bool { return m.payload == e.from && m.group != group }) {
+	if !d.w.fifo || slices.ContainsFunc(sent, func(m *message) bool { return m.matches(e.from) && m.group != group }) {
 		return all
 	}
 	for _, m := range sent[:first] {
-		if m.group == group && !m.dead {
-			all = append(all, m.outbox...)
+		if m.group == group && !m.dead && !m.ignored {
+			all = append(all, m.committedOutbox()...)
 		}
 	}
 	return all

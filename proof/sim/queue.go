@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
+
+	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
 const (
@@ -39,10 +41,17 @@ type message struct {
 	attributes map[string]events.SQSMessageAttribute
 	receives   int
 	visible    time.Time
-	dead       bool // it, or a copy of it, reached the dead-letter queue
+	sequence   int // its place among all that were sent
+	sentAt     time.Time
+
+	tookEffect bool // itself, and not through a copy
+	ignored    bool // its handler asked for that
+	refused    bool // its handler failed permanently
+	dead       bool // it reached the dead-letter queue
+	moved      bool // by the redrive policy
 }
 
-func (m *message) String() string  { return fmt.Sprintf("%s(%v)", m.id, m.body) }
+func (m *message) String() string  { return fmt.Sprintf("%s(%v%s)", m.id, m.body, m.kind) }
 func (m *message) receipt() string { return m.id + "/" + strconv.Itoa(m.receives) }
 
 func newQueue(w *world) *queue {
@@ -58,12 +67,11 @@ func (q *queue) name(base string) string {
 
 func (q *queue) send(m *message) {
 	m.id = "m" + strconv.Itoa(q.w.next())
-	if m.attributes == nil {
-		m.attributes = map[string]events.SQSMessageAttribute{}
-	}
-	m.attributes[idAttribute] = events.SQSMessageAttribute{DataType: "String", StringValue: &m.id}
+	m.sequence = len(q.sent) + 1
+	m.sentAt = time.Now()
+	m.setAttribute(idAttribute, m.id)
 	q.messages, q.sent, q.byID[m.id] = append(q.messages, m), append(q.sent, m), m
-	q.w.tracef("sent %v: %s, group %s", m, m.nature, m.group)
+	q.w.tracef("sent %v: %s, group %s %s", m, m.nature, m.group, aws.ToString(m.attributes[stanceAttribute].StringValue))
 	q.w.pollIn(0)
 }
 
@@ -74,17 +82,18 @@ func (q *queue) receive() (batch []events.SQSMessage) {
 	for _, m := range candidates {
 		blocked[m.group] = blocked[m.group] || w.fifo && m.visible.After(now)
 	}
-	if !w.fifo {
+	size := pick(w, w.batchSizes...)
+	if !w.fifo && !w.quiet {
 		w.rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
 	}
 	for _, m := range candidates {
 		switch {
-		case len(batch) >= w.batchSize, blocked[m.group]:
+		case len(batch) >= size, blocked[m.group]:
 		case m.visible.After(now) && !w.fault("delivered while in flight", 0.03, m):
-		case !w.deadLetters && m.receives >= maxReceiveCount:
-			// With a dead-letter URL there is no such policy, so that the engine alone must drain the queue.
+		case w.redrivePolicy && m.receives >= maxReceiveCount:
 			w.count("event: moved by the redrive policy")
-			q.bury(m, nil)
+			m.moved = true
+			q.bury(m, m.attributes)
 			q.remove(m)
 		default:
 			m.receives++
@@ -102,8 +111,11 @@ func (q *queue) receive() (batch []events.SQSMessage) {
 
 func (q *queue) record(m *message) events.SQSMessage {
 	return events.SQSMessage{
-		MessageId: m.id, ReceiptHandle: m.receipt(), Body: m.text(), MessageAttributes: m.attributes,
-		Attributes:  map[string]string{"ApproximateReceiveCount": strconv.Itoa(m.receives), "MessageGroupId": m.group},
+		MessageId: m.id, ReceiptHandle: m.receipt(), Body: m.text(q.w.carrier), MessageAttributes: m.attributes,
+		Attributes: map[string]string{
+			"ApproximateReceiveCount": strconv.Itoa(m.receives), "MessageGroupId": m.group,
+			"SentTimestamp": strconv.FormatInt(m.sentAt.UnixMilli(), 10), "SequenceNumber": strconv.Itoa(m.sequence),
+		},
 		EventSource: "aws:sqs", EventSourceARN: queueARN + q.name("source"),
 	}
 }
@@ -119,13 +131,15 @@ func (q *queue) remove(m *message) {
 
 func (q *queue) bury(m *message, attributes map[string]events.SQSMessageAttribute) {
 	q.w.tracef("%v is in the dead-letter queue", m)
-	m.dead, q.dead = true, append(q.dead, &message{payload: m.payload, group: m.group, attributes: attributes})
+	q.w.noteFate(m, "is dead")
+	m.dead = true
+	q.dead = append(q.dead, &message{payload: m.payload, group: m.group, attributes: attributes})
 }
 
 // redrive moves the dead letters back under new ids, often after a fix.
 func (q *queue) redrive() {
 	for _, m := range q.dead {
-		if q.w.oracle.payloads[m.body] == m.payload { // not from an earlier round
+		if q.w.oracle.keys[q.w.oracle.recordID(m.payload)] == m.history { // not from an earlier round
 			q.w.count("event: redrive")
 			m.fixed = m.fixed || q.w.chance(0.7)
 			q.send(m)
@@ -142,14 +156,14 @@ func (q *queue) GetQueueUrl(ctx context.Context, in *sqs.GetQueueUrlInput, _ ...
 func (q *queue) SendMessage(ctx context.Context, in *sqs.SendMessageInput, _ ...func(*sqs.Options)) (*sqs.SendMessageOutput, error) {
 	id := aws.ToString(in.MessageAttributes[idAttribute].StringValue)
 	_, err := q.w.request(ctx, "dead-letter "+id, func(c *call) (any, error) {
-		if len(in.MessageAttributes) > 1 && q.w.fault("no room for the note", 0.1, c) {
+		if _, noted := in.MessageAttributes[deadletter.Attribute]; noted && q.w.fault("no room for the note", 0.1, c) {
 			return nil, &smithy.GenericAPIError{Code: "InvalidParameterValue"}
 		}
 		if *in.QueueUrl != queueURL+q.name("dead") || q.w.fifo && (in.MessageGroupId == nil || in.MessageDeduplicationId == nil) {
 			return nil, &smithy.GenericAPIError{Code: "MissingParameter"}
 		}
 		m := q.byID[id]
-		if m == nil || *in.MessageBody != m.text() || aws.ToString(in.MessageGroupId) != m.group {
+		if m == nil || *in.MessageBody != m.text(q.w.carrier) || aws.ToString(in.MessageGroupId) != m.group {
 			q.w.violate(acknowledged, "%v is not a true copy", c)
 			return nil, nil
 		}

@@ -19,6 +19,7 @@ import (
 type report struct {
 	Broken string         // the first invariant that broke, and how; empty if none did
 	Trace  []string       // everything that happened, in order
+	Fates  []string       // each effect and dead letter; in order only if the queue keeps one
 	Counts map[string]int // of settings, faults and outcomes
 }
 
@@ -40,19 +41,24 @@ type world struct {
 }
 
 // play runs the scenario of that seed.
-func play(t *testing.T, seed uint64) (result report) {
+func play(t *testing.T, seed uint64) report { return playWith(t, seed, func(*scenario) {}) }
+
+// playWith runs the scenario of that seed, as adjust changes it.
+func playWith(t *testing.T, seed uint64, adjust func(*scenario)) (result report) {
 	synctest.Test(t, func(*testing.T) {
 		w := &world{rand: rand.New(rand.NewPCG(seed, 0x5105)), start: time.Now()}
 		w.Counts, w.wake = map[string]int{}, make(chan struct{}, 1)
 		w.table, w.queue, w.downstream = newTable(w), newQueue(w), newDownstream(w)
 		w.choose()
+		adjust(&w.scenario)
+		w.traceScenario()
 		for range w.workerCount {
 			w.workers = append(w.workers, w.newWorker())
 		}
 		w.round()
 		if w.table.stranded() {
 			w.count("event: an outbox is left unsent behind a dead letter")
-		} else if w.Broken == "" && w.chance(0.15) {
+		} else if w.Broken == "" && !w.quiet && w.chance(0.15) {
 			w.table.age()
 			w.round()
 		}
@@ -60,6 +66,9 @@ func play(t *testing.T, seed uint64) (result report) {
 			w.kill(p)
 		}
 		time.Sleep(time.Hour) // for dead workers' goroutines to give up
+		if !w.fifo {
+			slices.Sort(w.Fates)
+		}
 		result = w.report
 	})
 	return result
@@ -70,7 +79,7 @@ func play(t *testing.T, seed uint64) (result report) {
 func (w *world) round() {
 	w.oracle, w.calm = newOracle(w), time.Now().Add(w.between(5*time.Second, 40*time.Second))
 	w.produce()
-	if w.chance(0.4) {
+	if !w.quiet && w.chance(0.4) {
 		w.after(w.between(2*time.Second, time.Minute), w.queue.redrive)
 	}
 	w.run(w.calm.Add(drainTime))
@@ -91,6 +100,10 @@ func (w *world) violate(invariant, format string, args ...any) {
 	}
 }
 
+func (w *world) noteFate(m *message, fate string) {
+	w.Fates = append(w.Fates, fmt.Sprintf("%d (%v%s) %s", m.sequence, m.body, m.kind, fate))
+}
+
 func (w *world) count(name string) { w.Counts[name]++ }
 
 func (w *world) next() int { w.serial++; return w.serial }
@@ -106,7 +119,7 @@ func (w *world) between(least, most time.Duration) time.Duration {
 // fault decides whether the named fault strikes subject now. Each run has its own
 // rate for each fault, often none, so that rare faults are not drowned by common ones.
 func (w *world) fault(name string, p float64, subject any) bool {
-	if !time.Now().Before(w.calm) {
+	if w.quiet || !time.Now().Before(w.calm) {
 		return false
 	}
 	rate, ok := w.rates[name]

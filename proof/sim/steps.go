@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
@@ -34,7 +35,19 @@ type stepHistory struct {
 	excused    bool // a result was not JSON, or was offered to the table
 }
 
-func stepID(name, key string) string { return "step:" + name + "#" + key }
+func (s *scenario) stepKey(b body, kind string) string { return strings.Join(s.keyParts(b, kind), "-") }
+
+func (s *scenario) stepID(name string, b body, kind string) string {
+	return "step:" + name + "#" + s.stepKey(b, kind)
+}
+
+// payloadOf returns the payload for which a call runs a step.
+func (w *world) payloadOf(c *call, m delivered) *payload {
+	if c.outside != nil {
+		return c.outside
+	}
+	return w.queue.byID[m.ID].payload
+}
 
 // chargeAndEmail is the handler made of steps.
 func (w *world) chargeAndEmail(ctx context.Context, m delivered) error {
@@ -46,15 +59,15 @@ func (w *world) chargeAndEmail(ctx context.Context, m delivered) error {
 
 // callOutside runs a payload's first step in a process of its own, as an HTTP
 // server would, against any message that carries it.
-func (w *world) callOutside(b body) {
+func (w *world) callOutside(of *payload) {
 	p := w.newWorker()
-	i := &invocation{id: w.next(), worker: p, began: time.Now()}
+	i := &invocation{id: w.next(), worker: p, began: time.Now(), outside: of}
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), invocationKey{}, i))
 	p.current, i.cancel, w.outsiders = i, cancel, append(w.outsiders, p)
 	w.running++
 	w.count("event: a step outside a batch")
 	go func() {
-		_ = w.do(ctx, charge, delivered{Body: b})
+		_ = w.do(ctx, charge, delivered{Body: of.body, Kind: of.kind})
 		_, _ = w.await(ctx, &call{label: "exit", begin: func(*call) { w.kill(p) }})
 	}()
 }
@@ -63,11 +76,15 @@ func (w *world) callOutside(b body) {
 func (w *world) do(ctx context.Context, name string, m delivered) error {
 	var (
 		steps = ctx.Value(invocationKey{}).(*invocation).worker.steps
-		id    = stepID(name, m.Body.Key)
-		label = fmt.Sprint(name, " ", m.Body)
+		id    = w.stepID(name, m.Body, m.Kind)
+		label = fmt.Sprint(name, " ", describe(m))
 		own   int // the run that this call made, if it succeeded
 	)
-	got, err := dedup.Do(ctx, steps, dedup.Step{Name: name, Key: m.Body.Key, Input: m.Body}, func(ctx context.Context, try dedup.Attempt) (receipt, error) {
+	step := dedup.Step{Name: name, Key: w.stepKey(m.Body, m.Kind)}
+	if w.stepInput {
+		step.Input = describe(m)
+	}
+	got, err := dedup.Do(ctx, steps, step, func(ctx context.Context, try dedup.Attempt) (receipt, error) {
 		var (
 			a *attempt
 			r receipt
@@ -82,13 +99,13 @@ func (w *world) do(ctx context.Context, name string, m delivered) error {
 		}
 		if err := w.handle(ctx, &call{label: label, arrive: arrive}, func(c *call) error {
 			if name == email {
-				return w.perform(c, a, m, w.objection(c, m), func() { w.oracle.effect(m) })
+				return w.perform(c, a, m, w.objection(c, m), func() { w.oracle.effect(m, w.stray(a)) })
 			}
 			var objection error
 			if w.fault("handler error", 0.08, c) {
 				objection = errBug
 			}
-			return w.perform(c, a, m, objection, func() { w.oracle.charged(m.Body) })
+			return w.perform(c, a, m, objection, func() { w.oracle.charged(w.payloadOf(c, m)) })
 		}); err != nil {
 			return receipt{}, err
 		}
@@ -97,24 +114,24 @@ func (w *world) do(ctx context.Context, name string, m delivered) error {
 	})
 	_, _ = w.await(context.WithoutCancel(ctx), &call{
 		label:  "after " + label,
-		arrive: func(c *call) { w.oracle.returned(c, w.oracle.steps[id], own, got, err) },
+		arrive: func(c *call) { w.oracle.returned(c, w.oracle.steps[id], w.payloadOf(c, m), own, got, err) },
 		begin:  func(c *call) { w.answer(c, nil, nil) },
 	})
 	return err
 }
 
 // charged sees the first step take effect.
-func (o *oracle) charged(b body) {
-	h, p := o.steps[stepID(charge, b.Key)], o.payloads[b]
-	o.w.tracef("CHARGE of %v", b)
-	if h.done != nil && (o.w.hold || h.done != p) {
-		o.w.violate(once, "%v is charged after %v was", b, h.done.body)
+func (o *oracle) charged(p *payload) {
+	h := o.steps[o.w.stepID(charge, p.body, p.kind)]
+	o.w.tracef("CHARGE of %v", p.body)
+	if h.done() && (o.w.hold || h.contradicts(p)) {
+		o.w.violate(once, "%v is charged after %v was", p.body, h.effects[0].body)
 	}
-	h.done = p
+	h.effects = append(h.effects, p)
 }
 
 // returned sees Do return. own is the run that it made, if that succeeded.
-func (o *oracle) returned(c *call, h *stepHistory, own int, got receipt, err error) {
+func (o *oracle) returned(c *call, h *stepHistory, p *payload, own int, got receipt, err error) {
 	switch w := o.w; {
 	case own != 0:
 		if err != nil || got.Run != own {
@@ -127,6 +144,9 @@ func (o *oracle) returned(c *call, h *stepHistory, own int, got receipt, err err
 		w.count("step: replayed")
 		if h.stored == 0 || got.Run != h.stored {
 			w.violate(replayed, "%v gets the result of run %d, not %d", c, got.Run, h.stored)
+		}
+		if !slices.ContainsFunc(h.effects, p.matches) {
+			w.violate(replayed, "%v gets the result of another payload", c)
 		}
 	case errors.Is(err, dedup.ErrNoResult):
 		w.count("step: no result")
@@ -173,8 +193,8 @@ func (o *oracle) completed(c *call, h *stepHistory, r dedup.Record) {
 // stopped reports whether a step has given cause to dead-letter p. Being busy is none.
 func (o *oracle) stopped(p *payload) bool {
 	return slices.ContainsFunc([]string{charge, email}, func(name string) bool {
-		h := o.steps[stepID(name, p.Key)]
+		h := o.steps[o.w.stepID(name, p.body, p.kind)]
 		contested := p.history.versions > 1
-		return h.bare || h.done != nil && h.done != p || (o.w.hold || contested) && h.doubt() || contested && p.history.doubted
+		return h.bare || h.contradicts(p) || (o.w.hold || contested) && h.doubt() || contested && p.history.doubted
 	})
 }

@@ -14,17 +14,19 @@ import (
 
 // A table models DynamoDB, as seen through [dedup.TxStore].
 type table struct {
-	w       *world
-	records map[string]dedup.Record
+	w        *world
+	records  map[string]dedup.Record
+	versions map[string]int // of each lane's balance, which every effect in the lane changes
 }
 
 type tx struct {
-	effects  []delivered
-	outboxes [][]*emission // of each effect
-	spoilt   bool          // the handler emitted a message that SQS would refuse
+	effects    []delivered
+	outboxes   [][]*emission // of each effect
+	conditions []condition
+	spoilt     bool // the handler emitted a message that SQS would refuse
 }
 
-func newTable(w *world) *table { return &table{w, map[string]dedup.Record{}} }
+func newTable(w *world) *table { return &table{w, map[string]dedup.Record{}, map[string]int{}} }
 
 func (t *table) Get(ctx context.Context, ids []string) (map[string]dedup.Record, error) {
 	v, err := t.w.request(ctx, "get "+strings.Join(ids, " "), func(c *call) (any, error) {
@@ -51,7 +53,11 @@ func (t *table) Swap(ctx context.Context, w dedup.Write) error {
 		if resultIn(w.Record).Refused {
 			return nil, errors.New("the item is refused")
 		}
-		return nil, t.apply(c, []dedup.Write{w})
+		if err := t.mismatch(c, []dedup.Write{w}); err != nil {
+			return nil, err
+		}
+		t.apply(c, []dedup.Write{w})
+		return nil, nil
 	})
 	return err
 }
@@ -73,9 +79,13 @@ func (t *table) Commit(ctx context.Context, writes []dedup.Write, stage func(*tx
 		if t.w.fault("transaction conflict", 0.1, c) {
 			return nil, dedup.ErrContention
 		}
-		if err := t.apply(c, sent); err != nil {
+		if err := t.mismatch(c, sent); err != nil {
 			return nil, err
 		}
+		if err := tx.refusal(c); err != nil {
+			return nil, err
+		}
+		t.apply(c, sent)
 		if len(sent) > 1 {
 			t.w.count("event: group commit")
 			if t.w.mode.outbox {
@@ -86,8 +96,9 @@ func (t *table) Commit(ctx context.Context, writes []dedup.Write, stage func(*tx
 			t.w.violate(delivers, "%v commits a message that cannot be sent", c)
 		}
 		for i, m := range tx.effects {
-			t.w.oracle.effect(m)
-			t.w.oracle.payloads[m.Body].outbox = tx.outboxes[i]
+			t.w.oracle.effect(m, false)
+			t.versions[m.Body.Lane]++
+			t.w.queue.byID[m.ID].outbox = tx.outboxes[i]
 			for _, e := range tx.outboxes[i] {
 				e.committed = true
 			}
@@ -100,8 +111,8 @@ func (t *table) Commit(ctx context.Context, writes []dedup.Write, stage func(*tx
 	return err
 }
 
-// apply makes all the writes or none. It shares no code with the engine's reading of a record.
-func (t *table) apply(c *call, writes []dedup.Write) error {
+// mismatch returns an error if any write's condition fails. It shares no code with the engine's reading of a record.
+func (t *table) mismatch(c *call, writes []dedup.Write) error {
 	found := map[string]*dedup.Record{}
 	for _, w := range writes {
 		r, exists := t.records[w.Record.ID]
@@ -119,6 +130,10 @@ func (t *table) apply(c *call, writes []dedup.Write) error {
 	if len(found) > 0 {
 		return &dedup.MismatchError{Found: found}
 	}
+	return nil
+}
+
+func (t *table) apply(c *call, writes []dedup.Write) {
 	for _, w := range writes {
 		r := w.Record
 		t.w.tracef("%v: %s is now %s, doubt=%t failures=%d", c, r.ID, r.Status, r.Doubt, r.Failures)
@@ -130,7 +145,6 @@ func (t *table) apply(c *call, writes []dedup.Write) error {
 		t.w.oracle.wrote(c, old, r)
 		t.records[r.ID] = r
 	}
-	return nil
 }
 
 func expired(r dedup.Record, now time.Time) bool { return !r.Expires.IsZero() && !r.Expires.After(now) }
