@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 )
@@ -11,21 +13,25 @@ import (
 // A judge is a test run, and the line by which it condemns a mutant. Any other
 // failure, such as a build error or a hang, catches nothing.
 type judge struct {
-	pkg       string
-	args      []string
-	line      *regexp.Regexp // captures the verdict, and then its seed if it has one
-	unchanged string         // the test binary with no mutation
+	pkg  string
+	run  string         // the test's name
+	line *regexp.Regexp // captures the verdict, and then its seed if it has one
+	args []string
 }
 
 type verdict struct{ text, seed string }
 
 func simulation() *judge {
-	return &judge{pkg: "./proof/sim", args: []string{"-test.run=^TestSimulation$", "-seeds=10000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
+	return &judge{pkg: "./proof/sim", run: "TestSimulation", args: []string{"-seeds=10000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
 }
 
-func storeTests() *judge {
-	return &judge{pkg: "./dedup/dynamostore", args: []string{"-test.run=^TestConditions$"}, line: regexp.MustCompile(`--- FAIL: (\S+)()`)}
+// unitTest returns a judge that runs the named test of a package.
+func unitTest(pkg, name string) *judge {
+	return &judge{pkg: pkg, run: name, line: regexp.MustCompile(`--- FAIL: (\S+)()`)}
 }
+
+// unchanged returns the path in dir of the package's test binary with no mutation.
+func (j *judge) unchanged(dir string) string { return filepath.Join(dir, url.PathEscape(j.pkg)) }
 
 func (j *judge) build(binary string, flags ...string) error {
 	// Most of the time goes on linking, which is quicker with no debug information.
@@ -38,7 +44,7 @@ func (j *judge) build(binary string, flags ...string) error {
 
 // test runs one seed or, given none, everything.
 func (j *judge) test(binary, seed string) ([]byte, error) {
-	cmd := exec.Command(binary, append([]string{"-test.timeout=2m"}, j.args...)...)
+	cmd := exec.Command(binary, append([]string{"-test.timeout=2m", "-test.run=^" + j.run + "$"}, j.args...)...)
 	if cmd.Dir = j.pkg; seed != "" {
 		cmd.Args = append(cmd.Args, "-seed="+seed)
 	}
@@ -46,7 +52,7 @@ func (j *judge) test(binary, seed string) ([]byte, error) {
 }
 
 // condemn returns the verdict on a mutant, provided that the unchanged code passes the same test.
-func (j *judge) condemn(binary, seed string) (verdict, error) {
+func (j *judge) condemn(binary, unchanged, seed string) (verdict, error) {
 	out, err := j.test(binary, seed)
 	if err == nil {
 		return verdict{}, errors.New("it survived")
@@ -56,7 +62,7 @@ func (j *judge) condemn(binary, seed string) (verdict, error) {
 		return verdict{}, fmt.Errorf("the tests gave no verdict: %w\n%s", err, out)
 	}
 	v := verdict{match[1], match[2]}
-	if out, err := j.test(j.unchanged, v.seed); err != nil {
+	if out, err := j.test(unchanged, v.seed); err != nil {
 		return verdict{}, fmt.Errorf("the unchanged code fails too: %w\n%s", err, out)
 	}
 	return v, nil

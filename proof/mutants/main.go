@@ -31,8 +31,7 @@ func main() {
 }
 
 func run(filter string, update bool) error {
-	sim, store := simulation(), storeTests()
-	chosen := slices.DeleteFunc(mutants(sim, store), func(m mutant) bool { return !strings.Contains(m.guard, filter) })
+	chosen := slices.DeleteFunc(mutants(), func(m mutant) bool { return !strings.Contains(m.guard, filter) })
 	if len(chosen) == 0 {
 		return fmt.Errorf("no guard's name contains %q", filter)
 	}
@@ -49,11 +48,15 @@ func run(filter string, update bool) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	for _, j := range []*judge{sim, store} {
-		j.unchanged = filepath.Join(dir, filepath.Base(j.pkg))
-		if err := j.build(j.unchanged); err != nil {
+	built := map[string]bool{}
+	for _, m := range chosen {
+		if built[m.judge.pkg] {
+			continue
+		}
+		if err := m.judge.build(m.judge.unchanged(dir)); err != nil {
 			return err
 		}
+		built[m.judge.pkg] = true
 	}
 
 	var g errgroup.Group
@@ -61,11 +64,11 @@ func run(filter string, update bool) error {
 	verdicts, errs := make([]verdict, len(chosen)), make([]error, len(chosen))
 	for i, m := range chosen {
 		g.Go(func() error {
-			v, err := m.try(seeds[m.guard].String())
+			v, err := m.try(m.judge.unchanged(dir), seeds[m.guard].String())
 			if verdicts[i] = v; err != nil {
 				v.text, errs[i] = "NOT CAUGHT", fmt.Errorf("%s: %w", m.guard, err)
 			}
-			fmt.Printf("%-34s %s\n", m.guard, v.text)
+			fmt.Printf("%-40s %s\n", m.guard, v.text)
 			return errs[i]
 		})
 	}
@@ -90,7 +93,7 @@ func run(filter string, update bool) error {
 }
 
 // try returns what caught the mutant. seed, unless empty, is tried first.
-func (m mutant) try(seed string) (verdict, error) {
+func (m mutant) try(unchanged, seed string) (verdict, error) {
 	source, err := os.ReadFile(m.file)
 	if err != nil {
 		return verdict{}, err
@@ -114,9 +117,9 @@ func (m mutant) try(seed string) (verdict, error) {
 		return verdict{}, err
 	}
 	if seed != "" {
-		if v, err := m.judge.condemn(binary, seed); err == nil {
+		if v, err := m.judge.condemn(binary, unchanged, seed); err == nil {
 			return v, nil
 		}
 	}
-	return m.judge.condemn(binary, "")
+	return m.judge.condemn(binary, unchanged, "")
 }

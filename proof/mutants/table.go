@@ -8,14 +8,31 @@ type mutant struct {
 	judge    *judge
 }
 
-func mutants(sim, store *judge) []mutant {
+func mutants() []mutant {
+	sim := simulation()
+	store := unitTest("./dedup/dynamostore", "TestConditions")
+	engine := func(test string) *judge { return unitTest("./dedup", test) }
 	return []mutant{
 		// Reading a record.
 		{"expiry check", "dedup/record.go", "r == nil || r.Expired(now)", "r == nil", sim},
 		{"owner check", "dedup/verdict.go", " && r.Owner == owner:", ":", sim},
 		{"live lease check", "dedup/record.go", "r.LeaseEnd.IsZero() || now.Before(r.LeaseEnd)", "false", sim},
-		{"fingerprint check", "dedup/verdict.go", "case differ(r.Fingerprint, fingerprint):", "case false:", sim},
+		{"fingerprint check", "dedup/verdict.go", "case id.conflictsWith(identityOf(r)):", "case false:", sim},
 		{"cache only what completed", "dedup/cache.go", " || r.Status != StatusCompleted", "", sim},
+		{"clock read before Get", "dedup/records.go", "r.observe(a, found, before)", "r.observe(a, found, before.Add(r.now().Sub(before)))", engine("TestGuardAgainstJudgingALeaseByALaterClock")},
+
+		// Identity.
+		{"kind check", "dedup/identity.go", " || differ(id.kind, other.kind)", "", sim},
+		{"kind in the cache", "dedup/cache.go", ", Kind: e.identity.kind", "", sim},
+		{"copies share no ignore", "dedup/copies.go", "c.lastResult.Ack() || outcome == Rejected", "outcome != Ignored && c.lastResult.Ack() || outcome == Rejected", sim},
+		{"copies share no rejection", "dedup/copies.go", " || outcome == Rejected", "", sim},
+		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() {", "if true {", engine("TestGuardAgainstAForeignBody")},
+
+		// Settled messages.
+		{"settled: the mark", "dedup/settled.go", "err := j.writeMark(ctx, result)", "var err error", sim},
+		{"settled: the fence", "dedup/settled.go", `err == nil && j.attempt.recordID != ""`, "false", sim},
+		{"settled: mark read before a takeover", "dedup/attempt.go", "v == takeover && a.mayHaveMark", "false && a.mayHaveMark", sim},
+		{"settled: a group waits for a mark", "dedup/group.go", " && !j.keepsMark()", "", engine("TestGuardAgainstAGroupPassingAnUnmarkedMessage")},
 
 		// Leases.
 		{"lease check before the handler", "dedup/leased.go", "ctx.Err() != nil || lease.timeLeft() <= 0", "false", sim},
@@ -30,11 +47,12 @@ func mutants(sim, store *judge) []mutant {
 		{"record check before rejecting", "dedup/transactional.go", "return failAlone(ctx, l, head, err)", "return head.route.rules.judge(handlerEnd{err: err}, head.attempt.failures())", sim},
 		{"split a refused group", "dedup/transactional.go", "refused && len(group) > 1", "false", sim},
 		{"FIFO stop within a group commit", "dedup/group.go", "l.batch.ordered && !j.needsNoWork()", "false", sim},
+		{"a lost race is no failure", "dedup/transactional.go", "refused := !lostRace && ", "refused := ", sim},
 
 		// Batches.
 		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false", sim},
 		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN)", "Ordered: sqsapi.IsFIFO(\"\")", sim},
-		{"fingerprint check between copies", "dedup/copies.go", "c.last.attempt.fingerprint == j.attempt.fingerprint", "true", sim},
+		{"fingerprint check between copies", "dedup/copies.go", "c.succeeded != nil && j.attempt.identity.conflictsWith(*c.succeeded)", "false", sim},
 		{"answer before the deadline", "dedup/batch.go", "time.After(b.timetable.grace)", "time.After(time.Hour)", sim},
 		{"a cancellation is no failure", "dedup/failure.go", "case end.cancelled != nil:", "case false:", sim},
 		{"failure count across payloads", "dedup/attempt.go", "min(previous.Failures, a.redeliveries)", "0", sim},
@@ -56,12 +74,15 @@ func mutants(sim, store *judge) []mutant {
 		{"only a listed entry is sent", "internal/sqsapi/send.go", `true, errors.New("the queue did not confirm the message")`, "false, nil", sim},
 		{"FIFO group split between calls", "internal/sqsapi/send.go", "ok && fifo {", "ok && false {", sim},
 		{"FIFO stop after a failed entry", "internal/sqsapi/send.go", "if errs[line[0]] == nil {", "if true {", sim},
+		{"a group waits for an unsent outbox", "dedup/group.go", "return j.attempt.verdict() == completed", "return j.attempt.verdict() == completed || j.attempt.verdict() == unsent", engine("TestGuardAgainstAGroupPassingAnUnsentOutbox")},
 
 		// Steps.
 		{"step result stored", "dedup/step_result.go", "withResult.Data = data", "_ = data", sim},
 		{"step completed without its result", "dedup/step_result.go", "if err := lease.complete(ctx); err != nil {", "if true {", sim},
 		{"a missing step result is an error", "dedup/step_result.go", "&value); err != nil {", "&value); err != nil && false {", sim},
 		{"step input check", "dedup/step.go", "if step.Input != nil {", "if false {", sim},
+		{"a step's default identity", "dedup/step.go", ", identity: caller.stepIdentity()", "", sim},
+		{"step name in its idempotency key", "dedup/step.go", "token(lease.attempt.recordID)", "token(step.Key)", sim},
 		{"step told of doubt", "dedup/step.go", "Doubt: doubt}", "Doubt: false}", sim},
 		{"a busy step is no failure", "dedup/failure.go", "case fromStep:", "case fromStep && false:", sim},
 		{"a step's lost lease is no failure", "dedup/step.go", "result.Outcome == Interrupted && ctx.Err() == nil", "false", sim},
