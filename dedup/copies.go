@@ -60,6 +60,9 @@ func (c *copies) remember(j *job, result Result) {
 	switch {
 	case j.route.records == nil:
 		// Nothing is recorded, so another batch would run the handler again.
+	case result.Outcome == Processed && j.attempt.ownsRecord():
+		// The record may have kept a kind that the message lacks.
+		c.succeeded = new(identityOf(j.attempt.lastSeen))
 	case result.Outcome == Processed:
 		c.succeeded = new(j.attempt.identity)
 	case result.Outcome == Duplicate:

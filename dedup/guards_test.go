@@ -76,3 +76,15 @@ func TestGuardAgainstJudgingALeaseByALaterClock(t *testing.T) {
 		r.expect(worker, redelivered(orders("A1=2")), "busy")
 	})
 }
+
+func TestGuardAgainstABareCopyHidingAKind(t *testing.T) {
+	withRig(t, func(r *rig) {
+		paid := orders("A1")
+		paid.Deliveries[0].Kind = "paid"
+		r.expect(r.leased(failing(dedup.Uncertain(errBoom))), paid, "failed")
+
+		bareThenRefunded := orders("A1 A1")
+		bareThenRefunded.Deliveries[1].Kind = "refunded"
+		r.expect(r.leased(nil), bareThenRefunded, "processed rejected:conflict")
+	})
+}

@@ -26,6 +26,7 @@ func mutants() []mutant {
 		{"kind in the cache", "dedup/cache.go", ", Kind: e.identity.kind", "", sim},
 		{"copies share no ignore", "dedup/copies.go", "c.lastResult.Ack() || outcome == Rejected", "outcome != Ignored && c.lastResult.Ack() || outcome == Rejected", sim},
 		{"copies share no rejection", "dedup/copies.go", " || outcome == Rejected", "", sim},
+		{"copies share the record's kind", "dedup/copies.go", "Processed && j.attempt.ownsRecord()", "Processed && false", engine("TestGuardAgainstABareCopyHidingAKind")},
 		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() {", "if true {", engine("TestGuardAgainstAForeignBody")},
 
 		// Settled messages.
