@@ -2,6 +2,7 @@ package deduptest
 
 import (
 	"context"
+	"crypto/rand"
 	"strconv"
 
 	"github.com/sqsonce/sqsonce/dedup"
@@ -17,12 +18,14 @@ func Batch(payloads ...string) dedup.Batch {
 	return b
 }
 
-// OrderedBatch is [Batch] for the messages of one FIFO group.
+// OrderedBatch is [Batch] for the messages of one FIFO group. Each call makes
+// messages that are new to the queue. To redeliver them, process the same value again.
 func OrderedBatch(payloads ...string) dedup.Batch {
 	b := Batch(payloads...)
 	b.Ordered = true
 	for i := range b.Deliveries {
 		b.Deliveries[i].Group = "group"
+		b.Deliveries[i].ArrivalID = rand.Text()
 	}
 	return b
 }

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 )
@@ -26,12 +29,21 @@ func SQSEvent(bodies ...string) events.SQSEvent {
 	return event
 }
 
-// FIFOEvent is [SQSEvent] for one group of a FIFO queue.
+// sequenceNumbers count up from the process's start, since a table may outlive a test run.
+var (
+	firstSequenceNumber = time.Now().UnixNano()
+	sequenceNumbersUsed atomic.Int64
+)
+
+// FIFOEvent is [SQSEvent] for one group of a FIFO queue. Each call makes messages with
+// new sequence numbers. To redeliver them, handle the same value again.
 func FIFOEvent(group string, bodies ...string) events.SQSEvent {
 	event := SQSEvent(bodies...)
 	for i := range event.Records {
 		event.Records[i].EventSourceARN += ".fifo"
 		event.Records[i].Attributes["MessageGroupId"] = group
+		number := firstSequenceNumber + sequenceNumbersUsed.Add(1)
+		event.Records[i].Attributes["SequenceNumber"] = strconv.FormatInt(number, 10)
 	}
 	return event
 }
@@ -43,8 +55,11 @@ func SNS(payload string) string {
 }
 
 // EventBridge wraps a JSON object as EventBridge does, under a new id.
-func EventBridge(detail string) string {
-	return fmt.Sprintf(`{"version":"0","id":%q,"source":"test","detail-type":"test","detail":%s}`, rand.Text(), detail)
+func EventBridge(detail string) string { return EventBridgeOfKind("test", detail) }
+
+// EventBridgeOfKind is [EventBridge] with a chosen detail-type, which is the message's kind.
+func EventBridgeOfKind(detailType, detail string) string {
+	return fmt.Sprintf(`{"version":"0","id":%q,"source":"test","detail-type":%s,"detail":%s}`, rand.Text(), quote(detailType), detail)
 }
 
 // S3Notice returns the body with which S3 announces a new object. Repeats of a

@@ -49,7 +49,22 @@ func (f faulty[Tx]) Swap(ctx context.Context, w dedup.Write) error {
 }
 
 func (f faulty[Tx]) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx) error) error {
-	return intercept(ctx, "commit "+describe(writes[0].Record.ID, len(writes)), func() error { return f.store.Commit(ctx, writes, stage) })
+	stageAndTell := func(tx Tx) error {
+		err := stage(tx)
+		if staged, ok := ctx.Value(stagedKey{}).(func(int)); ok && err == nil {
+			staged(len(writes))
+		}
+		return err
+	}
+	return intercept(ctx, "commit "+describe(writes[0].Record.ID, len(writes)), func() error { return f.store.Commit(ctx, writes, stageAndTell) })
+}
+
+type stagedKey struct{}
+
+// whenStaged has f called between each handler's return and its commit, with the
+// number of messages in the transaction.
+func whenStaged(ctx context.Context, f func(messages int)) context.Context {
+	return context.WithValue(ctx, stagedKey{}, f)
 }
 
 func describe(first string, n int) string {

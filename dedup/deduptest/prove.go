@@ -26,21 +26,31 @@ type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 //   - a lost reply to each store call
 //   - a second worker arriving before, and after, each store call, both during
 //     the first one's lease and when that has run out
+//   - resent under new ids: all, each alone, and after a crash
+//   - split into smaller batches, and so into other groups
+//   - in other orders, though never within a FIFO group
+//   - a rival with the other messages, between a transaction's staging and its commit
 //
 // Sending an outbox counts as a store call, as does each call that a step makes
 // to [Run.Store].
 //
 // It fails t with the name of each schedule that broke the invariant. cfg should
 // be the consumer's real configuration; Prove replaces its clock.
+//
+// Prove logs what it could not try. It sees a fault in a fold only if the batch forms
+// a group, and a race only between messages that touch the same data. It sees state
+// kept in memory only under [Run.PerWorker]. It cannot stop a leased or repeatable
+// handler between a read and a write.
 func Prove(t testing.TB, cfg dedup.Config, batch dedup.Batch, setup Setup) {
 	t.Helper()
 	p := proof{t.Context(), cfg, batch, setup}
-	calls, err := p.rehearse()
+	seen, err := p.rehearse()
 	if err != nil {
 		t.Errorf("schedule %q: %v", "delivered once", err)
 		return
 	}
-	all, broken := schedules(calls), 0
+	all := schedules(seen)
+	broken := 0
 	for _, s := range all {
 		if err := p.try(s.play); err != nil {
 			t.Errorf("schedule %q: %v", s.name, err)
@@ -48,6 +58,9 @@ func Prove(t testing.TB, cfg dedup.Config, batch dedup.Batch, setup Setup) {
 		}
 	}
 	t.Logf("the invariant held under %d of %d schedules", len(all)+1-broken, len(all)+1)
+	for _, gap := range seen.gaps() {
+		t.Logf("not proved: %s", gap)
+	}
 }
 
 type proof struct {
@@ -55,30 +68,6 @@ type proof struct {
 	cfg   dedup.Config
 	batch dedup.Batch
 	setup Setup
-}
-
-// rehearse runs the batch with no faults, and lists the store calls that it makes.
-func (p proof) rehearse() (calls []string, err error) {
-	err = p.try(func(r *Run) {
-		r.settle(r.deliver(r.worker(1), r.left, func(_ int, name string, call func() error) error {
-			calls = append(calls, name)
-			return call()
-		}))
-	})
-	if err != nil || len(calls) > 0 {
-		return calls, err
-	}
-	// Repeatable mode makes no calls. Any other would pass with nothing proved, and
-	// gives itself away: only a store can tell a new worker of a duplicate.
-	_ = p.try(func(r *Run) {
-		r.deliver(r.worker(1), r.left, nil)
-		for i := range r.left {
-			if r.deliver(r.worker(1), r.left[i:i+1], nil)[0].Outcome == dedup.Duplicate {
-				err = errors.New("no fault can reach the mode's store: use Run.Store or deduptest.Faulty")
-			}
-		}
-	})
-	return nil, err
 }
 
 func (p proof) try(play func(*Run)) (err error) {
@@ -92,6 +81,9 @@ func (p proof) try(play func(*Run)) (err error) {
 		return errors.New("the invariant is nil")
 	}
 	if _, err := dedup.New(p.cfg, r.mode); err != nil {
+		return err
+	}
+	if err := r.checkMode(); err != nil {
 		return err
 	}
 	play(r)

@@ -24,6 +24,11 @@ var (
 type verdict struct {
 	testing.TB
 	failures []string
+	logs     []string
+}
+
+func (v *verdict) Logf(format string, args ...any) {
+	v.logs = append(v.logs, fmt.Sprintf(format, args...))
 }
 
 func (v *verdict) Errorf(format string, args ...any) {
@@ -68,8 +73,10 @@ func TestAHandlerThatPassesItsKeyDownstreamHolds(t *testing.T) {
 }
 
 func TestAHandlerThatDoesNotIsCaughtWhereItIsUnsafe(t *testing.T) {
-	want := `schedule "crash before store call 2 (mark charges#o-1 COMPLETED)": charged 220, want 120
+	want := `schedule "new ids after a crash before store call 2 (mark charges#o-1 COMPLETED)": charged 220, want 120
+schedule "crash before store call 2 (mark charges#o-1 COMPLETED)": charged 220, want 120
 schedule "stall past the lease before store call 2 (mark charges#o-1 COMPLETED)": charged 220, want 120
+schedule "new ids after a crash before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120
 schedule "crash before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120
 schedule "stall past the lease before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120`
 	if got := prove(t, settings, charging); got != want {

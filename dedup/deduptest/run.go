@@ -3,9 +3,11 @@ package deduptest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
@@ -15,13 +17,46 @@ import (
 type Run struct {
 	proof
 	mode   dedup.Mode
+	build  func() dedup.Mode // nil if workers share the mode
+	stores atomic.Int64      // how many Store has made
 	clock  Clock
 	outbox Outbox
 	left   []dedup.Delivery // still in the queue
 }
 
 // Store returns a new in-memory store, under the run's faults.
-func (r *Run) Store() dedup.Store { return Faulty(new(Store)) }
+func (r *Run) Store() dedup.Store {
+	r.stores.Add(1)
+	return Faulty(new(Store))
+}
+
+// PerWorker gives each worker a mode of its own from build, as each process has, and
+// returns one for the [Setup] to return. Make in build what the program makes at
+// start-up, so that a restart loses it. Make outside it what outlives a process: the
+// store, and the fakes of other services.
+//
+// Package-level variables are shared all the same, unless build resets them.
+func (r *Run) PerWorker(build func() dedup.Mode) dedup.Mode {
+	r.build = build
+	return build()
+}
+
+func (r *Run) workerMode() dedup.Mode {
+	if r.build == nil {
+		return r.mode
+	}
+	return r.build()
+}
+
+// checkMode returns an error if workers cannot start, or would not share their records.
+func (r *Run) checkMode() error {
+	stores := r.stores.Load()
+	_, err := dedup.New(r.cfg, r.workerMode())
+	if r.stores.Load() > stores {
+		return errors.New("each worker has a store of its own: call Run.Store outside Run.PerWorker")
+	}
+	return err
+}
 
 // Sent returns what handlers have emitted so far. Prove sends it here, and uses
 // the configuration's own Outbox only to check messages.
@@ -40,13 +75,17 @@ func (r *Run) worker(concurrency int) *dedup.Consumer {
 	if cfg.Outbox != nil {
 		cfg.Outbox = faultySender{cfg.Outbox, &r.outbox}
 	}
-	c, _ := dedup.New(cfg, r.mode) // try has checked it
+	c, _ := dedup.New(cfg, r.workerMode()) // try has checked it
 	return c
 }
 
 // deliver is one invocation, whose store calls go through f unless that is nil.
 func (r *Run) deliver(c *dedup.Consumer, deliveries []dedup.Delivery, f fault) []dedup.Result {
-	ctx, cancel := context.WithTimeout(withFault(r.ctx, f), invocationTime)
+	return r.invoke(withFault(r.ctx, f), c, deliveries)
+}
+
+func (r *Run) invoke(ctx context.Context, c *dedup.Consumer, deliveries []dedup.Delivery) []dedup.Result {
+	ctx, cancel := context.WithTimeout(ctx, invocationTime)
 	defer cancel()
 	batch := r.batch
 	batch.Deliveries = slices.Clone(deliveries)
@@ -55,18 +94,25 @@ func (r *Run) deliver(c *dedup.Consumer, deliveries []dedup.Delivery, f fault) [
 
 // settle removes from the queue what a delivery of all of it acknowledged,
 // and returns the first result that did not.
-func (r *Run) settle(results []dedup.Result) (first dedup.Result) {
-	var left []dedup.Delivery
-	for i, d := range r.left {
-		if !results[i].Ack() {
-			left = append(left, d)
-			if len(left) == 1 {
-				first = results[i]
-			}
+func (r *Run) settle(results []dedup.Result) dedup.Result {
+	r.left = unacknowledged(r.left, results)
+	for _, result := range results {
+		if !result.Ack() {
+			return result
 		}
 	}
-	r.left = left
-	return first
+	return dedup.Result{}
+}
+
+// unacknowledged returns the deliveries that their results leave in the queue.
+func unacknowledged(deliveries []dedup.Delivery, results []dedup.Result) []dedup.Delivery {
+	var left []dedup.Delivery
+	for i, d := range deliveries {
+		if !results[i].Ack() {
+			left = append(left, d)
+		}
+	}
+	return left
 }
 
 func (r *Run) outliveLeases() { r.clock.Advance(2*invocationTime + r.cfg.ClockSkew) }

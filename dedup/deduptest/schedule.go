@@ -13,7 +13,7 @@ type schedule struct {
 	play func(*Run) // what it leaves in the queue is then redelivered
 }
 
-func schedules(calls []string) []schedule {
+func schedules(seen rehearsal) []schedule {
 	all := []schedule{
 		{"delivered twice to one worker", func(r *Run) {
 			c := r.worker(1)
@@ -27,15 +27,16 @@ func schedules(calls []string) []schedule {
 		}},
 		{"delivered to two workers at once", func(r *Run) {
 			var wg sync.WaitGroup
-			wg.Go(func() { r.deliver(r.worker(r.cfg.Concurrency), r.batch.Deliveries, nil) })
+			other := r.worker(r.cfg.Concurrency)
+			wg.Go(func() { r.deliver(other, r.batch.Deliveries, nil) })
 			r.settle(r.deliver(r.worker(r.cfg.Concurrency), r.left, nil))
 			wg.Wait()
 		}},
 	}
-	for i, call := range calls {
+	for i, call := range seen.calls {
 		all = append(all, faultsAt(i+1, call)...)
 	}
-	return all
+	return slices.Concat(all, resends(seen), splits(seen), reorderings(seen), rivals(seen))
 }
 
 var errLostReply = errors.New("deduptest: the reply was lost")
@@ -65,17 +66,24 @@ func faultsAt(n int, name string) []schedule {
 				return err
 			}
 		}
+		crash := func(r *Run) {
+			// The worker's goroutines end here, and its answer is never heard.
+			die := at(runtime.Goexit)
+			r.deliver(r.worker(1), r.left, func(i int, name string, call func() error) error {
+				if i > n {
+					runtime.Goexit()
+				}
+				return die(i, name, call)
+			})
+		}
+		if when == "before" {
+			all = append(all, schedule{"new ids after a crash before " + where, func(r *Run) {
+				crash(r)
+				r.left = resent(r.left)
+			}})
+		}
 		all = append(all,
-			schedule{"crash " + when + " " + where, func(r *Run) {
-				// The worker's goroutines end here, and its answer is never heard.
-				crash := at(runtime.Goexit)
-				r.deliver(r.worker(1), r.left, func(i int, name string, call func() error) error {
-					if i > n {
-						runtime.Goexit()
-					}
-					return crash(i, name, call)
-				})
-			}},
+			schedule{"crash " + when + " " + where, crash},
 			schedule{"second worker " + when + " " + where, func(r *Run) {
 				r.settle(r.deliver(r.worker(1), r.left, at(func() { r.deliver(r.worker(1), r.left, nil) })))
 			}},
