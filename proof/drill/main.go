@@ -73,7 +73,8 @@ func (p plan) run(ctx context.Context) error {
 	// A fault on the way to the provider uses up one of a payment's attempts, so these
 	// faults are rarer than the others.
 	bankWire := chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
-	server := httptest.NewServer(bankWire.Wrap(bank))
+	repeats := newRepeats()
+	server := httptest.NewServer(repeats.watchProvider(bankWire.Wrap(bank)))
 	defer server.Close()
 
 	// There are few SKUs, so that workers contend for them. There are many accounts,
@@ -89,6 +90,8 @@ func (p plan) run(ctx context.Context) error {
 		c.Chaos = chaos.New(chaos.Config{Seed: p.seed + 1 + uint64(i), KillEvery: p.killEvery})
 	}
 	payments.Config.Visibility += clockSkew
+	payments.Watch = repeats.watchStore
+	payments.Checks = append(payments.Checks, repeats.rows)
 
 	sections, took, err := scenario.Run(ctx, scenarios, patience, p.verbose)
 	if err != nil {

@@ -80,6 +80,43 @@ func withoutSteps(records []local.Item) []local.Item {
 	return slices.DeleteFunc(slices.Clone(records), func(r local.Item) bool { return strings.HasPrefix(r.ID(), "step:") })
 }
 
+// withoutMarks leaves out the records that say that a FIFO message is settled.
+func withoutMarks(records []local.Item, name string) []local.Item {
+	return slices.DeleteFunc(slices.Clone(records), func(r local.Item) bool { return isMark(r, name) })
+}
+
+func isMark(r local.Item, name string) bool { return strings.HasPrefix(r.ID(), "settled:"+name+"#") }
+
+// markRows checks that each dead letter of a FIFO queue left one mark, with its reason, and
+// that nothing else did. A message that was dead-lettered twice counts once.
+func markRows(got Result, name string, fifo bool) []Row {
+	reasons := map[string]string{} // by body
+	if fifo {
+		for _, d := range got.DeadLetters {
+			reasons[d.Body] = d.Reason
+		}
+	}
+	unmarked := slices.Collect(maps.Values(reasons))
+	stray := 0
+	for _, r := range got.Records {
+		if !isMark(r, name) {
+			continue
+		}
+		reason, _ := r["error"].(string)
+		i := slices.Index(unmarked, reason)
+		if i < 0 || r["status"] != "COMPLETED" {
+			stray++
+			continue
+		}
+		unmarked = slices.Delete(unmarked, i, i+1)
+	}
+	rows := []Row{Equal("unexpected marks", 0, stray)}
+	if fifo {
+		rows = append(rows, Equal("dead letters marked as settled", len(reasons), len(reasons)-len(unmarked)))
+	}
+	return rows
+}
+
 // deadLetterRows checks that the dead-letter queue holds just these messages, each with a reason from the library.
 // They are counted once each: a worker that dies after dead-lettering a message may send it again.
 func deadLetterRows(letters []local.DeadLetter, conflict msgfile.Message, plants []plant) []Row {

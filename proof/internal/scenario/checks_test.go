@@ -38,6 +38,12 @@ func TestChecksNoticeFaults(t *testing.T) {
 	}
 	held := local.DeadLetter{Body: `{"order_id":"h","reserved_stock":{}}`}
 	c, p := local.DeadLetter{Body: "conflict", Reason: "conflict"}, local.DeadLetter{Body: "poison", Reason: "unreadable"}
+	marks := func(fifo bool, records ...local.Item) []Row {
+		return markRows(Result{Summary: local.Summary{DeadLetters: []local.DeadLetter{c, c}}, Records: records}, "f", fifo)
+	}
+	mark := func(reason string) local.Item {
+		return local.Item{"id": "settled:f#1", "status": "COMPLETED", "error": reason}
+	}
 
 	for name, tc := range map[string]struct {
 		rows []Row
@@ -67,6 +73,13 @@ func TestChecksNoticeFaults(t *testing.T) {
 		"lost payment":            {saga("5", provider.Charged, local.DeadLetter{Body: `{"order_id":"h"}`}), false},
 		"all settled":             {settled(2), true},
 		"vanished message":        {settled(1), false},
+		"right mark":              {marks(true, mark("conflict")), true},
+		"missing mark":            {marks(true), false},
+		"two marks":               {marks(true, mark("conflict"), mark("conflict")), false},
+		"mark of another reason":  {marks(true, mark("ignored")), false},
+		"mark without FIFO":       {marks(false, mark("conflict")), false},
+		"few enough":              {[]Row{AtMost("repeats", 2, 1)}, true},
+		"too many":                {[]Row{AtMost("repeats", 2, 3)}, false},
 		"enough kills":            {[]Row{AtLeast("kills", 100, 101)}, true},
 		"too few kills":           {[]Row{AtLeast("kills", 100, 99)}, false},
 	} {

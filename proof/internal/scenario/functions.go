@@ -58,7 +58,10 @@ func compose(name string, load Load, healthy func(i int) (key string, m msgfile.
 	s.Late = append(s.Late, conflict)
 	s.keys = keys
 	s.Checks = append(s.Checks,
-		func(got Result) []Row { return recordRows(withoutSteps(got.Records), name, s.keys, s.plants) },
+		func(got Result) []Row {
+			return recordRows(withoutMarks(withoutSteps(got.Records), name), name, s.keys, s.plants)
+		},
+		func(got Result) []Row { return markRows(got, name, s.Config.FIFO) },
 		func(got Result) []Row { return deadLetterRows(got.DeadLetters, conflict, s.plants) })
 	return s
 }

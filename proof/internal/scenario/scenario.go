@@ -7,6 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +29,9 @@ type Scenario struct {
 	First, Late []msgfile.Message
 	SendsTo     map[string]*Scenario // by the setting that is to hold its queue's URL
 	Started     func(*local.Runner)  // optional
-	Checks      []func(Result) []Row
+	// Watch, if set, stands between the function and the emulator, behind any chaos.
+	Watch  func(emulator http.Handler) http.Handler
+	Checks []func(Result) []Row
 
 	Result Result // set by Run
 
@@ -46,6 +52,7 @@ type Row struct {
 	What             string
 	Expected, Actual int64
 	AtLeast          bool // more than Expected is fine
+	AtMost           bool // less than Expected is fine
 }
 
 // Equal returns the Row that wants actual to be expected.
@@ -56,6 +63,11 @@ func Equal[N int | int64](what string, expected, actual N) Row {
 // AtLeast returns the Row that wants actual to be least, or more.
 func AtLeast(what string, least, actual int) Row {
 	return Row{What: what, Expected: int64(least), Actual: int64(actual), AtLeast: true}
+}
+
+// AtMost returns the Row that wants actual to be most, or less.
+func AtMost(what string, most, actual int) Row {
+	return Row{What: what, Expected: int64(most), Actual: int64(actual), AtMost: true}
 }
 
 // A Section is a titled part of a report.
@@ -85,6 +97,11 @@ func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, ver
 	start := time.Now()
 	for _, s := range scenarios {
 		s.Config.Endpoint = endpoint
+		if s.Watch != nil {
+			watcher := httptest.NewServer(s.Watch(proxyTo(endpoint)))
+			defer watcher.Close()
+			s.Config.FunctionEndpoint = watcher.URL
+		}
 		if verbose {
 			s.Config.Log = func(line string) { s.Say("%s", line) }
 		}
@@ -97,6 +114,19 @@ func Run(ctx context.Context, scenarios []*Scenario, patience time.Duration, ver
 		sections[i] = s.check()
 	}
 	return sections, time.Since(start), nil
+}
+
+// proxyTo forwards each request to its end, even if its worker is killed meanwhile.
+func proxyTo(endpoint string) http.Handler {
+	target, _ := url.Parse(endpoint) // a listener's address
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The proxy watches the connection itself unless the context can be cancelled.
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		proxy.ServeHTTP(w, r.WithContext(ctx))
+	})
 }
 
 func build(ctx context.Context, scenarios []*Scenario, outDir string) error {
@@ -142,7 +172,10 @@ func Report(w io.Writer, sections ...Section) error {
 			if r.AtLeast {
 				expected = ">= " + expected
 			}
-			if r.Actual < r.Expected || r.Actual > r.Expected && !r.AtLeast {
+			if r.AtMost {
+				expected = "<= " + expected
+			}
+			if r.Actual < r.Expected && !r.AtMost || r.Actual > r.Expected && !r.AtLeast {
 				verdict = "DIFFERS"
 				differences++
 			}
