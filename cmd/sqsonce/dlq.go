@@ -40,7 +40,7 @@ func (o *dlqOptions) addFlags(cmd *cobra.Command) {
 	o.register(cmd)
 	f := cmd.Flags()
 	f.StringSliceVar(&o.filter.Reasons, "reason", nil, "only messages with this `REASON`: "+strings.Join(dlq.Reasons(), ", ")+"; repeatable")
-	f.StringArrayVar(&o.filter.IDs, "id", nil, "only the message with this `ID`: its own, its first, or its record's; repeatable")
+	f.StringArrayVar(&o.filter.IDs, "id", nil, "only the message with this `ID`: its own, its first, its record's or its step's; repeatable")
 	f.StringVar(&o.filter.Contains, "contains", "", "only messages with `TEXT` in the body or the error")
 	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(dlq.Reasons(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
@@ -112,12 +112,21 @@ func printListing(w io.Writer, listing dlq.Listing) {
 	matched := 0
 	for _, g := range listing.Reasons {
 		matched += len(g.Letters)
+		header := []string{"ID", "SENT", "ERROR", "BODY"}
+		hasSteps := slices.ContainsFunc(g.Letters, func(l dlq.Letter) bool { return l.StepID != "" })
+		if hasSteps {
+			header = slices.Insert(header, 2, "STEP")
+		}
 		var rows [][]string
 		for _, l := range g.Letters[:min(len(g.Letters), lettersShown)] {
-			rows = append(rows, []string{l.ID, l.Sent.Format(time.RFC3339), text.Clip(l.Error, 80), text.Clip(l.Body, 80)})
+			row := []string{l.ID, l.Sent.Format(time.RFC3339), text.Clip(l.Error, 80), text.Clip(l.Body, 80)}
+			if hasSteps {
+				row = slices.Insert(row, 2, l.StepID)
+			}
+			rows = append(rows, row)
 		}
 		fmt.Fprintf(w, "%s: %d\n", text.Clip(g.Reason, 80), len(g.Letters))
-		printTable(w, []string{"ID", "SENT", "ERROR", "BODY"}, rows)
+		printTable(w, header, rows)
 		printMore(w, len(g.Letters))
 		fmt.Fprintln(w)
 	}

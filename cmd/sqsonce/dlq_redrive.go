@@ -46,7 +46,7 @@ the run.`,
 	f.IntVar(&o.limit, "limit", 0, "move at most `N` messages (default: all)")
 	f.Float64Var(&o.Rate, "rate", 0, "move at most `N` messages a second (default: no limit)")
 	f.BoolVar(&o.DryRun, "dry-run", false, "show what would move, but send and delete nothing")
-	f.BoolVar(&o.AllowNewID, "allow-new-id", false, "also move messages with no room to carry their first id; a consumer keyed on the message id may repeat them")
+	f.BoolVar(&o.AllowNewID, "allow-new-id", false, "also move messages with no room to carry their first id; a consumer keyed on the message id or the deduplication id may repeat them")
 	f.BoolVar(&o.AnySource, "any-source", false, "also move messages that came from a queue other than the destination")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask before moving")
 	return cmd

@@ -27,14 +27,19 @@ type fake struct {
 	dead      []*stored
 	arrived   []types.SendMessageBatchRequestEntry
 	ids       int
-	failAgain bool   // whatever arrives is dead-lettered at once
-	refuse    string // a body that the source refuses
+	maxSize   map[string]int // by queue
+	failAgain bool           // whatever arrives is dead-lettered at once
+	refuse    string         // a body that the source refuses
 
 	// Steps are the moments before and after each call. From dieAt on, the caller is gone.
 	step, dieAt int
 }
 
-func newFake(suffix string) *fake { return &fake{from: "dead" + suffix, to: "source" + suffix} }
+func newFake(suffix string) *fake {
+	f := &fake{from: "dead" + suffix, to: "source" + suffix}
+	f.maxSize = map[string]int{f.from: 1 << 20, f.to: 1024}
+	return f
+}
 
 func (f *fake) add(body, group string, a attributes) *stored {
 	f.ids++
@@ -76,7 +81,7 @@ func call[T any](ctx context.Context, f *fake, do func(out *T)) (*T, error) {
 
 func (f *fake) GetQueueAttributes(ctx context.Context, in *sqs.GetQueueAttributesInput, _ ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error) {
 	return call(ctx, f, func(out *sqs.GetQueueAttributesOutput) {
-		out.Attributes = map[string]string{"QueueArn": *in.QueueUrl, "ApproximateNumberOfMessages": strconv.Itoa(len(f.dead)), "MaximumMessageSize": "1024"}
+		out.Attributes = map[string]string{"QueueArn": *in.QueueUrl, "ApproximateNumberOfMessages": strconv.Itoa(len(f.dead)), "MaximumMessageSize": strconv.Itoa(f.maxSize[*in.QueueUrl])}
 	})
 }
 

@@ -23,6 +23,9 @@ import (
 // Unknown is the reason of a letter that gives none, as when a redrive policy moved it.
 const Unknown = "unknown"
 
+// maxNoteSize is more than any note takes, even if JSON escapes all of its text.
+const maxNoteSize = 8 << 10
+
 // Reasons returns every reason that a letter can have.
 func Reasons() []string {
 	return []string{
@@ -36,6 +39,7 @@ type Letter struct {
 	ID         string    `json:"id"`          // in the dead-letter queue
 	OriginalID string    `json:"original_id"` // the first that it had
 	RecordID   string    `json:"record_id,omitempty"`
+	StepID     string    `json:"step_id,omitempty"` // the record of the step that stopped it
 	Reason     string    `json:"reason"`
 	Error      string    `json:"error,omitempty"`
 	Source     string    `json:"source,omitempty"` // the ARN of the queue that it left
@@ -45,14 +49,16 @@ type Letter struct {
 
 	attributes map[string]sqsapi.Attribute
 	sequence   string
+	identity   deadletter.Note // what a redrive must carry; zero if that was lost
 }
 
-func newLetter(m types.Message) Letter {
+func newLetter(m types.Message, from queueInfo) Letter {
 	note := deadletter.Parse(aws.ToString(m.MessageAttributes[deadletter.Attribute].StringValue))
 	l := Letter{
 		ID:         aws.ToString(m.MessageId),
 		OriginalID: cmp.Or(note.MessageID, aws.ToString(m.MessageId)),
 		RecordID:   note.RecordID,
+		StepID:     note.StepID,
 		Reason:     cmp.Or(note.Reason, Unknown),
 		Error:      note.Error,
 		Source:     cmp.Or(m.Attributes["DeadLetterQueueSourceArn"], note.Source),
@@ -67,11 +73,21 @@ func newLetter(m types.Message) Letter {
 	for name, a := range m.MessageAttributes {
 		l.attributes[name] = sqsapi.Attribute{DataType: aws.ToString(a.DataType), StringValue: aws.ToString(a.StringValue), BinaryValue: a.BinaryValue}
 	}
+	movedByPolicy := m.Attributes["DeadLetterQueueSourceArn"] != ""
+	room := from.maxSize - sqsapi.Message{Body: l.Body, Attributes: l.attributes}.Size()
+	switch {
+	case note.MessageID != "":
+		l.identity = note.Identity()
+	case movedByPolicy, room >= maxNoteSize:
+		// A redrive policy keeps a message's id. Otherwise a consumer did not send
+		// this letter, since it would have used the room for a note.
+		l.identity = deadletter.Note{MessageID: l.ID}
+	}
 	return l
 }
 
 // outgoing returns the message that sends the letter back to a queue. keepsID reports
-// whether the message carries the letter's original id.
+// whether the message carries the letter's original ids.
 func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group}
 	if to.fifo {
@@ -85,10 +101,13 @@ func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 	if a, ok := l.attributes[deadletter.Attribute]; ok && deadletter.Parse(a.StringValue).MessageID == "" {
 		return m, false // the sender's own attribute has the note's name
 	}
+	if l.identity.MessageID == "" {
+		return m, false // the letter's own id must not pass for the first
+	}
 	// The reason is dropped: it would be stale if a redrive policy moved the message here again.
 	noted := m
 	noted.Attributes = maps.Clone(l.attributes)
-	noted.Attributes[deadletter.Attribute] = sqsapi.Text(deadletter.Note{MessageID: l.OriginalID}.String())
+	noted.Attributes[deadletter.Attribute] = sqsapi.Text(l.identity.String())
 	if len(noted.Attributes) > sqsapi.MaxAttributes || noted.Size() > to.maxSize {
 		return m, false
 	}
@@ -98,12 +117,14 @@ func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 // A Filter selects the letters that meet all of its fields. The zero Filter selects all.
 type Filter struct {
 	Reasons  []string // any of these
-	IDs      []string // any of these, as the letter's, the original's or the record's id
+	IDs      []string // any of these, as the letter's, the original's, the record's or the step's id
 	Contains string   // in the body or the error
 }
 
 func (f Filter) match(l Letter) bool {
-	isID := func(id string) bool { return id != "" && (id == l.ID || id == l.OriginalID || id == l.RecordID) }
+	isID := func(id string) bool {
+		return id != "" && slices.Contains([]string{l.ID, l.OriginalID, l.RecordID, l.StepID}, id)
+	}
 	return (len(f.Reasons) == 0 || slices.Contains(f.Reasons, l.Reason)) &&
 		(len(f.IDs) == 0 || slices.ContainsFunc(f.IDs, isID)) &&
 		(strings.Contains(l.Body, f.Contains) || strings.Contains(l.Error, f.Contains))

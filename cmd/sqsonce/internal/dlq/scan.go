@@ -105,7 +105,7 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 			s.cut[id] = s.queue.fifo && len(messages) == n
 			if !s.seen[id] {
 				s.seen[id] = true
-				letters = append(letters, newLetter(m))
+				letters = append(letters, newLetter(m, s.queue))
 			}
 		}
 	}
