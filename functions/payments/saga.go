@@ -71,7 +71,7 @@ type verdict struct {
 // decide returns a decline only once it is on record. A provider that is asked
 // again may accept, and by then the stock could be sold to someone else.
 func (s saga) decide(ctx context.Context, p sagaPayment, key string) (verdict, error) {
-	step := dedup.Step{Name: "charge", Key: string(p.OrderID)}
+	step := dedup.Step{Name: "charge", Key: string(p.OrderID), Input: json.RawMessage(p.payment.whole)}
 	asked := false
 	v, err := dedup.Do(ctx, s.steps, step, func(ctx context.Context, _ dedup.Attempt) (verdict, error) {
 		asked = true

@@ -94,3 +94,31 @@ func TestABadQueueStopsStartUp(t *testing.T) {
 		t.Errorf("got %v; want an error that names the setting", err)
 	}
 }
+
+func TestACorrectedPaymentIsChargedOrRefused(t *testing.T) {
+	corrected := strings.Replace(reserved, "1999", "999", 1)
+	var calls atomic.Int64
+	provider := func() int {
+		calls.Add(1)
+		return http.StatusCreated
+	}
+	stepStore := new(deduptest.Store)
+	// Each call has an empty store for the message's record, as after record forget.
+	expect := func(body, want string, wantCalls int64) {
+		t.Helper()
+		s := testSaga(t, stepStore, new(deduptest.Outbox), provider)
+		consumer, err := dedup.New(settings(), dedup.Leased(new(deduptest.Store), s.charge))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := deduptest.Outcomes(consumer.Process(t.Context(), deduptest.Batch(body)))[0]
+		if got != want || calls.Load() != wantCalls {
+			t.Fatalf("%s: %q after %d calls; want %q after %d", body, got, calls.Load(), want, wantCalls)
+		}
+	}
+	expect(reserved, "processed", 1)
+	expect(strings.ReplaceAll(reserved, ",", ", "), "processed", 1)
+	expect(corrected, "rejected: conflict", 1)
+	stepStore = new(deduptest.Store) // the step is forgotten too
+	expect(corrected, "processed", 2)
+}
