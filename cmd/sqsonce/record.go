@@ -18,8 +18,8 @@ import (
 )
 
 const recordKeyHelp = `Give the key, with one argument for each part of a composite and numbers in plain
-decimal, or a record id such as 'payments#o-1'. Without --consumer, a key is
-looked up for every consumer of the stack.`
+decimal, or a record id such as 'payments#o-1' or 'step:charge#o-1'. Without
+--consumer, a key is looked up for every consumer of the stack.`
 
 func recordCommand() *cobra.Command {
 	t := &target{tableOnly: true}
@@ -100,7 +100,7 @@ func (t *target) lookUp(ctx context.Context, args []string) (*records.Table, []r
 	}
 	entries := make([]records.Entry, len(ids))
 	for i, id := range ids {
-		if entries[i], err = table.Get(ctx, id); err != nil {
+		if entries[i], err = table.GetWithSteps(ctx, id); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -108,10 +108,11 @@ func (t *target) lookUp(ctx context.Context, args []string) (*records.Table, []r
 }
 
 // recordIDs takes a lone argument for a record id if it starts with a consumer's
-// name and "#". Keys may hold a "#" too.
+// name and "#", or is that of a step or a mark. Keys may hold a "#" too.
 func recordIDs(consumers []consumer, args []string) ([]string, error) {
 	name, _, marked := strings.Cut(args[0], "#")
-	if marked && len(args) == 1 && slices.ContainsFunc(consumers, func(c consumer) bool { return c.owns(name) }) {
+	known := records.TypeOf(name) != records.Message || slices.ContainsFunc(consumers, func(c consumer) bool { return c.owns(name) })
+	if marked && len(args) == 1 && known {
 		return args, nil
 	}
 	var ids []string
@@ -130,7 +131,7 @@ func (c consumer) owns(name string) bool {
 }
 
 func printRecord(w io.Writer, e records.Entry) {
-	fmt.Fprintf(w, "%s: %s\n  %s\n", terminal.Printable(e.ID), e.State, e.Meaning())
+	fmt.Fprintf(w, "%s: %s\n  %s\n", terminal.Printable(e.ID), stateLabel(e), e.Meaning())
 	var rows [][]string
 	add := func(label, value string, known bool) {
 		if known {
@@ -138,9 +139,22 @@ func printRecord(w io.Writer, e records.Entry) {
 		}
 	}
 	add("status", string(e.Status), e.Status != "")
+	add("kind", e.Kind, e.Kind != "")
 	add("lease end", e.LeaseEnd.Format(time.RFC3339), !e.LeaseEnd.IsZero())
 	add("failures", strconv.Itoa(e.Failures), e.Failures > 0)
-	add("last error", e.Error, e.Error != "")
+	add("last error", e.Error, e.Error != "" && e.Type != records.Mark)
+	add("settled as", e.Error, e.Error != "" && e.Type == records.Mark)
 	add("expires", e.Expires.Format(time.RFC3339), !e.Expires.IsZero())
+	for _, step := range e.Steps {
+		add("step", step.ID+": "+string(step.State), true)
+	}
 	printTable(w, nil, rows)
+}
+
+// stateLabel keeps a mark from reading as a key whose effect has happened.
+func stateLabel(e records.Entry) string {
+	if e.Type == records.Mark && e.State == dedup.StateDone {
+		return "mark"
+	}
+	return string(e.State)
 }

@@ -1,22 +1,23 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
 // A recordChange shows a record, asks, and changes it if it is still the same.
 type recordChange struct {
 	*target
-	yes       bool
-	retention time.Duration
+	yes     bool
+	options records.Options
 }
 
 func recordResolveCommand(t *target) *cobra.Command {
@@ -29,17 +30,29 @@ func recordResolveCommand(t *target) *cobra.Command {
 redrive its dead letter: after --done it is acknowledged as a duplicate, and after
 --retry it runs. A live lease is refused, as is a record that changes meanwhile.
 
+If a step stopped the message, settle the step. With --done it needs the --result
+that it would have returned, and a redrive then runs the steps that follow it.
+
 ` + recordKeyHelp,
 		Example: `  sqsonce record resolve --stack shop --consumer payments o-1 --done
-  sqsonce record resolve --table records 'payments#o-1' --retry --yes`,
+  sqsonce record resolve --table records 'payments#o-1' --retry --yes
+  sqsonce record resolve --stack shop 'step:charge#o-1' --done --result '{"declined":false}'`,
 		Args:              recordKeyArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case done == retry:
 				return errors.New("give either --done, if the effect happened, or --retry, if it did not")
-			case o.retention <= 0:
-				return fmt.Errorf("--retention is %v; it must be positive", o.retention)
+			case o.options.Retention <= 0:
+				return fmt.Errorf("--retention is %v; it must be positive", o.options.Retention)
+			case cmd.Flag("result").Changed && !done:
+				return errors.New("--result goes with --done")
+			case cmd.Flag("result").Changed && !json.Valid([]byte(o.options.Result)):
+				return errors.New("--result is not valid JSON; a string needs its double quotes")
+			case o.options.ReplaceResult && o.options.Result == "":
+				return errors.New("--replace-result needs --result")
+			case o.options.Result != "":
+				return o.run(cmd, args, records.MarkDone, "Mark %s as done? Its callers will get this result, and carry on.")
 			case done:
 				return o.run(cmd, args, records.MarkDone, "Mark %s as done? Its messages will be acknowledged without running.")
 			}
@@ -49,7 +62,9 @@ redrive its dead letter: after --done it is acknowledged as a duplicate, and aft
 	f := cmd.Flags()
 	f.BoolVar(&done, "done", false, "the effect happened")
 	f.BoolVar(&retry, "retry", false, "the effect did not happen")
-	f.DurationVar(&o.retention, "retention", dedup.DefaultRetention, "keep the record at least this long from now")
+	f.StringVar(&o.options.Result, "result", "", "what the step returned, as `JSON`")
+	f.BoolVar(&o.options.ReplaceResult, "replace-result", false, "overwrite a result that the step already has")
+	f.DurationVar(&o.options.Retention, "retention", dedup.DefaultRetention, "keep the record at least this long from now")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
@@ -63,6 +78,9 @@ func recordForgetCommand(t *target) *cobra.Command {
 effect has happened. A warm worker may remember a completed key for five minutes
 more. A live lease is refused, as is a record that changes meanwhile.
 
+If its handler called steps, say whether they are to run again too. Other messages
+may share a step.
+
 ` + recordKeyHelp,
 		Example:           `  sqsonce record forget --stack shop --consumer inventory o-1`,
 		Args:              recordKeyArgs,
@@ -71,6 +89,9 @@ more. A live lease is refused, as is a record that changes meanwhile.
 			return o.run(cmd, args, records.Forget, "Forget %s? Any message with its key will run again.")
 		},
 	}
+	cmd.Flags().BoolVar(&o.options.WithSteps, "with-steps", false, "forget its steps too, so that they run again")
+	cmd.Flags().BoolVar(&o.options.KeepSteps, "keep-steps", false, "keep its steps, so that those that are done do not run again")
+	cmd.MarkFlagsMutuallyExclusive("with-steps", "keep-steps")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
@@ -85,11 +106,14 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 		return err
 	}
 	printRecord(cmd.ErrOrStderr(), shown)
-	if err := shown.Allows(change); err != nil {
+	options := o.options
+	if err := shown.Allows(change, options); err != nil {
 		return err
 	}
+	for _, warning := range shown.Warnings(change, options) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", terminal.Printable(warning))
+	}
 	question = fmt.Sprintf(question, shown.ID)
-	options := records.Options{Retention: o.retention}
 	if change == records.SendOutbox {
 		options.Sender, err = o.confirmOutbox(cmd, shown, question)
 	} else {
@@ -109,7 +133,7 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	printRecord(cmd.OutOrStdout(), after)
 	if change != records.Forget {
 		fmt.Fprintln(cmd.ErrOrStderr(), "\nIf its message is in the dead-letter queue, send it back with sqsonce dlq redrive.")
-	} else if shown.State == dedup.StateDone {
+	} else if shown.State == dedup.StateDone && shown.Type == records.Message {
 		fmt.Fprintln(cmd.ErrOrStderr(), "\nWait five minutes before sending it again: a warm worker may still take it for a duplicate or a conflict.")
 	}
 	return nil

@@ -124,7 +124,10 @@ func sortRecords(entries []records.Entry) {
 func printRecords(w io.Writer, entries []records.Entry) {
 	rows := make([][]string, len(entries))
 	for i, e := range entries {
-		rows[i] = []string{e.ID, string(e.State), strconv.Itoa(e.Failures), text.Clip(e.Error, 80)}
+		rows[i] = []string{e.ID, stateLabel(e), strconv.Itoa(e.Failures), text.Clip(e.Error, 80)}
 	}
 	printTable(w, []string{"RECORD", "STATE", "FAILURES", "LAST ERROR"}, rows)
+	if slices.ContainsFunc(entries, func(e records.Entry) bool { return e.Type == records.Mark }) {
+		fmt.Fprintln(w, "\nA mark is not a key. It says that a FIFO message was dead-lettered or ignored, and needs no repair.")
+	}
 }

@@ -26,13 +26,13 @@ stored ids, so it is safe if some had arrived, or if this is run twice.
 		Args:              recordKeyArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.retention <= 0 {
-				return fmt.Errorf("--retention is %v; it must be positive", o.retention)
+			if o.options.Retention <= 0 {
+				return fmt.Errorf("--retention is %v; it must be positive", o.options.Retention)
 			}
 			return o.run(cmd, args, records.SendOutbox, "Send the outbox of %s?")
 		},
 	}
-	cmd.Flags().DurationVar(&o.retention, "retention", dedup.DefaultRetention, "keep the record this long from now")
+	cmd.Flags().DurationVar(&o.options.Retention, "retention", dedup.DefaultRetention, "keep the record this long from now")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }

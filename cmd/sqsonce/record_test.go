@@ -231,7 +231,7 @@ func TestRecordResolveLeavesWhatPowertoolsHonours(t *testing.T) {
 	}{
 		"a" + digest:      {"--retry", "ready", dedup.Record{Status: dedup.StatusInProgress, LeaseEnd: time.UnixMilli(1)}},
 		"b" + digest:      {"--done", "done", dedup.Record{Status: dedup.StatusCompleted, Data: "null"}},
-		"step:c" + digest: {"--done", "done", dedup.Record{Status: dedup.StatusCompleted}}, // null would pass for its result
+		"step:c" + digest: {"--done --result 7", "done", dedup.Record{Status: dedup.StatusCompleted, Data: "7"}},
 	} {
 		s.put(dedup.Record{ID: id, Status: dedup.StatusInProgress, LeaseEnd: time.Now().Add(-time.Hour)})
 		s.expect(0, "record resolve --yes --table "+s.table+" "+c.flag+" "+id, c.state)

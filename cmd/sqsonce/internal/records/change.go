@@ -21,10 +21,12 @@ const (
 )
 
 // Allows returns the reason, if any, for which the change must not be made.
-func (e Entry) Allows(c Change) error {
+func (e Entry) Allows(c Change, o Options) error {
 	switch {
 	case e.State == dedup.StateAbsent:
 		return fmt.Errorf("there is no record %s", e.ID)
+	case e.Type == Mark:
+		return fmt.Errorf("%s is a mark, which keeps a FIFO group in order; to run its message, use dlq redrive", e.ID)
 	case c == SendOutbox && e.State != dedup.StateCommitted:
 		return fmt.Errorf("%s has no unsent messages", e.ID)
 	case c == SendOutbox:
@@ -37,8 +39,16 @@ func (e Entry) Allows(c Change) error {
 		return fmt.Errorf("%s holds unsent messages, which a change would lose; use record send", e.ID)
 	case e.State == dedup.StateUnknown:
 		return fmt.Errorf("%s is not a record that this release can read", e.ID)
+	case c == MarkDone && e.Type == Step:
+		return e.allowsResult(o)
+	case o.Result != "":
+		return fmt.Errorf("%s is not a step, so it takes no --result", e.ID)
 	case e.State == dedup.StateDone && c != Forget:
 		return fmt.Errorf("%s is already done; to let it run again, use record forget", e.ID)
+	case c == MarkDone:
+		return e.requireStepsDone()
+	case c == Forget:
+		return e.allowsForgetting(o)
 	case c == MarkRetry && !e.Doubt:
 		return fmt.Errorf("%s is not in doubt: its next delivery runs as it is", e.ID)
 	}
@@ -49,12 +59,19 @@ func (e Entry) Allows(c Change) error {
 type Options struct {
 	Retention time.Duration // the least time for which a changed record is kept
 	Sender    dedup.Sender  // for SendOutbox
+
+	// These are for MarkDone on a step.
+	Result        string // as JSON
+	ReplaceResult bool   // even if the step has one
+
+	// Forget needs one of these if the record has steps.
+	WithSteps, KeepSteps bool
 }
 
 // Apply makes the change if the record is still as shown, and returns the record
 // as it then is.
 func (t *Table) Apply(ctx context.Context, shown Entry, c Change, o Options) (Entry, error) {
-	if err := shown.Allows(c); err != nil {
+	if err := shown.Allows(c, o); err != nil {
 		return shown, err
 	}
 	store := shownItem{table: t, shown: shown}
@@ -62,19 +79,24 @@ func (t *Table) Apply(ctx context.Context, shown Entry, c Change, o Options) (En
 	var err error
 	switch c {
 	case MarkDone:
-		err = repairs.MarkDone(ctx, shown.record)
+		err = markDone(ctx, repairs, shown, o)
 	case MarkRetry:
 		err = repairs.MarkRetry(ctx, shown.record)
 	case SendOutbox:
 		err = repairs.SendOutbox(ctx, shown.record, o.Sender)
 	case Forget:
-		err = store.forget(ctx)
+		if o.WithSteps {
+			err = t.forgetSteps(ctx, shown)
+		}
+		if err == nil {
+			err = store.forget(ctx)
+		}
 	}
 	changedMeanwhile := errors.Is(err, dedup.ErrChanged)
 	if err != nil && !changedMeanwhile {
 		return shown, err
 	}
-	after, err := t.Get(ctx, shown.ID)
+	after, err := t.GetWithSteps(ctx, shown.ID)
 	if err != nil && changedMeanwhile {
 		return shown, fmt.Errorf("%s changed after it was shown, so it was left alone: %w", shown.ID, err)
 	}
@@ -85,4 +107,15 @@ func (t *Table) Apply(ctx context.Context, shown Entry, c Change, o Options) (En
 		return after, fmt.Errorf("%s changed after it was shown (its state is now %s), so it was left alone; look at it again", shown.ID, after.State)
 	}
 	return after, nil
+}
+
+func markDone(ctx context.Context, repairs dedup.Repairs, shown Entry, o Options) error {
+	if shown.Type != Step {
+		return repairs.MarkDone(ctx, shown.record)
+	}
+	seen := shown.record
+	if o.ReplaceResult {
+		seen.Data = ""
+	}
+	return repairs.MarkStepDone(ctx, seen, []byte(o.Result))
 }

@@ -21,11 +21,33 @@ func Troubled() []dedup.State {
 	return []dedup.State{dedup.StateStuck, dedup.StateDoubt, dedup.StateCommitted, dedup.StateUnknown, dedup.StateFailing}
 }
 
+// A Type says what a record stands for.
+type Type string
+
+// The types of record.
+const (
+	Message Type = "message" // a consumer's key
+	Step    Type = "step"    // a call of dedup.Do
+	Mark    Type = "mark"    // a FIFO message that was dead-lettered or ignored
+)
+
+// TypeOf tells a record's type from its id.
+func TypeOf(id string) Type {
+	switch {
+	case strings.HasPrefix(id, "step:"):
+		return Step
+	case strings.HasPrefix(id, "settled:"):
+		return Mark
+	}
+	return Message
+}
+
 type item = map[string]types.AttributeValue
 
 // An Entry is a record as it was seen. Its JSON is the command line's output.
 type Entry struct {
 	ID          string       `json:"id"`
+	Type        Type         `json:"type"`
 	Consumer    string       `json:"consumer"`
 	State       dedup.State  `json:"state"`
 	Status      dedup.Status `json:"status,omitempty"`
@@ -36,6 +58,8 @@ type Entry struct {
 	LeaseEnd    time.Time    `json:"lease_end,omitzero"`
 	Expires     time.Time    `json:"expires,omitzero"`
 	Fingerprint string       `json:"fingerprint,omitempty"`
+	Kind        string       `json:"kind,omitempty"`
+	Steps       []Entry      `json:"steps,omitempty"` // set by GetWithSteps
 
 	record dedup.Record // as it is stored
 	item   item         // what a write is conditional on
@@ -45,10 +69,11 @@ type Entry struct {
 func read(id string, it item, now time.Time) Entry {
 	name, _, _ := strings.Cut(id, "#")
 	r, err := recorditem.Decode(it)
+	_, kind, _ := strings.Cut(r.Kind, ":")
 	e := Entry{
 		ID: id, Consumer: name, State: r.State(now), Status: r.Status, Doubt: r.Doubt, Resolved: r.Repaired(),
 		Failures: r.Failures, Error: r.Error, LeaseEnd: r.LeaseEnd.UTC(), Expires: r.Expires.UTC(), Fingerprint: r.Fingerprint,
-		record: r, item: it,
+		Type: TypeOf(id), Kind: kind, record: r, item: it,
 	}
 	switch {
 	case err != nil:
@@ -68,37 +93,3 @@ func read(id string, it item, now time.Time) Entry {
 
 // Unsent returns the messages that a committed record has yet to send.
 func (e Entry) Unsent() ([]dedup.Outgoing, error) { return e.record.Unsent() }
-
-// Meaning says in plain words what happened to the key, and what will.
-func (e Entry) Meaning() string {
-	switch e.State {
-	case dedup.StateAbsent:
-		if !e.Expires.IsZero() {
-			return "The record has expired. A message with this key would run again."
-		}
-		return "No record. The key has not been processed, or was ignored, or its record expired or was forgotten."
-	case dedup.StateRunning:
-		return "An attempt holds the lease. Copies of the message wait for it."
-	case dedup.StateStuck:
-		return "An attempt never reported back, so the effect may have happened. The next delivery runs again, or is held under HoldOnDoubt."
-	case dedup.StateDoubt:
-		return "An attempt may have had its effect. The next delivery runs again, or is held under HoldOnDoubt."
-	case dedup.StateFailing:
-		return "The handler failed, with no effect. The message is waiting for a retry, or is in the dead-letter queue."
-	case dedup.StateReady:
-		if e.Resolved {
-			return "An operator settled it as safe to retry. The next delivery runs."
-		}
-		return "The effect has not happened. The next delivery runs."
-	case dedup.StateCommitted:
-		return "The effect happened, but its outgoing messages have not all been sent."
-	case dedup.StateDone:
-		if e.Resolved {
-			return "An operator settled it as done. Copies are acknowledged as duplicates."
-		} else if e.Doubt {
-			return "The effect happened. An earlier attempt was in doubt, so downstream may have been called twice."
-		}
-		return "The effect happened. Copies are acknowledged as duplicates."
-	}
-	return "This release cannot read the record. Consumers that cannot either keep retrying its message."
-}

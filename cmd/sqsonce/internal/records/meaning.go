@@ -1,0 +1,80 @@
+package records
+
+import "github.com/sqsonce/sqsonce/dedup"
+
+// partialWork follows any statement that a handler has not succeeded.
+const partialWork = " Steps that are done, and anything else that an attempt did outside a transaction, still stand."
+
+// Meaning says in plain words what is known to have happened, and what will.
+func (e Entry) Meaning() string {
+	switch {
+	case e.State == dedup.StateUnknown:
+		return "This release cannot read the record. Consumers that cannot either keep retrying its message."
+	case e.Type == Mark && e.State == dedup.StateAbsent:
+		return "There is no such mark, or it has expired."
+	case e.Type == Mark:
+		return "This is not a key. A FIFO message was dead-lettered or ignored, and this keeps a redelivery from running it out of order. A redrive still runs."
+	case e.Type == Step:
+		return e.stepMeaning()
+	}
+	return e.messageMeaning()
+}
+
+func (e Entry) messageMeaning() string {
+	switch e.State {
+	case dedup.StateAbsent:
+		if !e.Expires.IsZero() {
+			return "The record has expired. A message with this key would run again."
+		}
+		return "No record. The key has not been processed, or was ignored, or its record expired or was forgotten."
+	case dedup.StateRunning:
+		return "An attempt holds the lease. Copies of the message wait for it."
+	case dedup.StateStuck:
+		return "An attempt never reported back, so the effect may have happened. The next delivery runs again, or is held under HoldOnDoubt."
+	case dedup.StateDoubt:
+		return "An attempt may have had its effect. The next delivery runs again, or is held under HoldOnDoubt."
+	case dedup.StateFailing:
+		return "The last attempt ended with an error. The next delivery or redrive runs the handler again." + partialWork
+	case dedup.StateReady:
+		if e.Resolved {
+			return "An operator settled it as safe to retry. The next delivery runs."
+		}
+		return "No success is on record. The next delivery runs." + partialWork
+	case dedup.StateCommitted:
+		return "The effect happened, but its outgoing messages are not known to have been sent."
+	}
+	switch {
+	case e.Resolved:
+		return "An operator settled it as done. Copies are acknowledged as duplicates."
+	case e.Doubt:
+		return "The effect happened. An earlier attempt was in doubt, so downstream may have been called twice."
+	}
+	return "The effect happened. Copies are acknowledged as duplicates."
+}
+
+func (e Entry) stepMeaning() string {
+	switch e.State {
+	case dedup.StateAbsent:
+		return "No record. The step has not run, or its record expired or was forgotten. The next call runs it."
+	case dedup.StateRunning:
+		return "An attempt holds the step's lease. Other callers wait for it."
+	case dedup.StateStuck, dedup.StateDoubt:
+		return "The step may have had its effect. The next call runs it again, or is held under HoldOnDoubt."
+	case dedup.StateFailing:
+		return "The step's last attempt ended with an error. The next call runs it again."
+	case dedup.StateReady:
+		if e.Resolved {
+			return "An operator settled the step as safe to retry. The next call runs it."
+		}
+		return "No success is on record. The next call runs the step."
+	}
+	switch {
+	case e.record.Data == "":
+		return "The step happened, but has no result, so its callers get ErrNoResult. Give it one with record resolve --done --result."
+	case e.Resolved:
+		return "An operator settled the step as done. Its callers get the result that was given."
+	case e.Doubt:
+		return "The step happened, and its callers get its result. An earlier attempt was in doubt, so downstream may have been called twice."
+	}
+	return "The step happened, and its callers get its result."
+}
