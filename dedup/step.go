@@ -78,6 +78,7 @@ type Step struct {
 	//
 	// If it is nil in a leased or transactional handler, the work is taken to depend
 	// on all of the message. A corrected payload under the same key is then a conflict.
+	// Messages with other keys can still share the step.
 	Input any
 }
 
