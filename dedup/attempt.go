@@ -23,6 +23,11 @@ type attempt struct {
 	// record only if it has read the mark since it saw that record's owner.
 	mayHaveMark   bool
 	markReadAfter string // that owner
+
+	// These find a message that kills its worker (crash.go).
+	alone            bool   // no other handler runs beside this attempt's
+	noteOwner        string // of the note that it wrote before a transaction, if any
+	unfinishedBefore int    // the record's count before the attempt's own note or claim
 }
 
 func (a *attempt) verdict() verdict {

@@ -8,8 +8,9 @@ package dedup
 // mode and store for its sort of message (route.go). The reader finds the job's key
 // and decodes its body (reader.go). Records that are likely to exist are read in
 // one call (prefetch.go). The jobs are sorted into lanes (plan.go), and each lane
-// takes its jobs one at a time (lane.go). If no known record blocks a job, the lane
-// gives it to its mode: leased.go, transactional.go or repeatable.go. A mode
+// takes its jobs one at a time (lane.go). If no known record blocks a job, and the
+// limits, the breaker and the clock admit it (admission.go), the lane gives it to
+// its mode: leased.go, transactional.go and commit.go, or repeatable.go. A mode
 // changes records only through the records type (records.go, lease.go). record.go
 // shows how a record's status can change.
 //
@@ -24,13 +25,14 @@ package dedup
 //   - One background goroutine reads and plans the batch. It owns every job until
 //     it starts the lanes.
 //   - Each lane runs on one goroutine, and owns its jobs from then on.
+//   - Each run of a handler has a goroutine, for which its lane waits (watch.go).
 //
 // A job is touched from outside its lane in four cases, each of them safe:
 //
 //   - The caller of Process reads its result at any moment, under the job's mutex.
-//   - The renewal goroutine updates the job's attempt while the lane is in the
-//     handler. The lane waits for it to stop before it goes on.
-//   - Goroutines that complete a group's records change one attempt each, while
+//   - Its handler's goroutine takes its body. In leased mode, that goroutine and the
+//     one that renews the lease use a copy of its attempt, which the lane takes back.
+//   - Goroutines that write a group's records change one attempt each, while
 //     the lane waits for them.
 //   - A lane that holds a copy of the job reads its delivery and its identity, which
 //     never change after reading.
@@ -47,9 +49,15 @@ package dedup
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
+
+// ErrNoTime is in the error of every message of a batch whose deadline was within
+// [Config.Margin] from the start.
+var ErrNoTime = errors.New("there was no time to start any work")
 
 // A batchRun is one call of [Consumer.Process]. Its fields do not change once
 // the background goroutine has started.
@@ -74,13 +82,16 @@ func newBatchRun(c *Consumer, b Batch) *batchRun {
 
 // run does the work in the background, so that it can answer on time whatever
 // the user's code does.
-func (b *batchRun) run(ctx context.Context) []Result {
+func (b *batchRun) run(ctx context.Context) (results, unlogged []Result) {
 	var stopWork, stopWrapUp context.CancelFunc
 	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
 	b.workCtx, stopWork = b.timetable.workContext(ctx)
 	defer stopWork()
 	b.wrapUpCtx, stopWrapUp = context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWrapUp()
+	if !b.timetable.canStart() {
+		b.reportNoTime(ctx)
+	}
 	if !b.canStartWork() {
 		return b.results()
 	}
@@ -123,10 +134,28 @@ func (b *batchRun) canStartWork() bool {
 
 // results may be called while lanes are still running. It reads the last job first,
 // so that a job is never reported as further on than one ahead of it in its lane.
-func (b *batchRun) results() []Result {
-	results := make([]Result, len(b.jobs))
+// unlogged are the results of the jobs that no lane finished.
+func (b *batchRun) results() (results, unlogged []Result) {
+	results = make([]Result, len(b.jobs))
 	for i, j := range slices.Backward(b.jobs) {
-		results[i] = j.currentResult()
+		result, final := j.answer()
+		results[i] = result
+		if !final {
+			unlogged = append(unlogged, result)
+		}
 	}
-	return results
+	slices.Reverse(unlogged)
+	return results, unlogged
+}
+
+// reportNoTime explains a batch that came with less time than the margin. If that is
+// the worker's own timeout, no batch will ever run.
+func (b *batchRun) reportNoTime(ctx context.Context) {
+	cfg := &b.consumer.cfg
+	left := time.Until(b.timetable.deadline).Round(time.Millisecond)
+	err := fmt.Errorf("%w: %v was left, and Config.Margin is %v; raise the function's timeout, or lower the margin", ErrNoTime, left, cfg.Margin)
+	cfg.Logger.ErrorContext(ctx, "nothing can run", "consumer", cfg.Name, "error", err)
+	for _, j := range b.jobs {
+		j.publish(Result{Outcome: Unstarted, Err: err})
+	}
 }

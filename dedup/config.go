@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 // The defaults of [Config] that queues, tables and tools must agree with.
@@ -75,6 +77,29 @@ type Config struct {
 	// something that takes no idempotency key.
 	HoldOnDoubt bool
 
+	// RideOut is the longest outage to wait out. Setting it turns on a circuit
+	// breaker, for handlers that cannot tell an outage from poison by the error.
+	//
+	// When five different keys fail with no success between, failures stop counting,
+	// and messages are put off before they are claimed. One is let through every ten
+	// seconds to find the recovery. Also, a message's last attempt counts only if
+	// another message has succeeded since its previous one.
+	//
+	// A message that is still being put off RideOut after it was sent is dead-lettered
+	// as [ReasonExpired]. The queue must allow enough receives for that long.
+	RideOut time.Duration
+
+	// Timeout limits one run of the handler. Reaching it is a failure of the message,
+	// and leaves doubt. A group that reaches it is halved. With no Timeout, the same
+	// holds for a handler that uses up most of the time before the deadline.
+	Timeout time.Duration
+
+	// MaxHandlers is the most handlers that run at once, over all of this consumer's
+	// batches. Rate is the most that start in a second. Both apply before a key is
+	// claimed, to one process, and are unlimited by default.
+	MaxHandlers int
+	Rate        float64
+
 	// Retention is how long a record lasts after its last write. A duplicate that
 	// comes later runs again. The default, 30 days, outlives the longest stay in
 	// an SQS queue plus the longest in its dead-letter queue.
@@ -107,7 +132,8 @@ type Config struct {
 	CacheSize int
 
 	// Logger gets one line for each message: processed and unstarted ones at
-	// debug level, all others at info or above. The default is slog.Default().
+	// debug level, all others at info or above. The default is slog.Default()
+	// or, if Lambda asks for JSON logs and the program has set no default, a JSON logger.
 	Logger *slog.Logger
 
 	// OnResult sees each result once, in batch order, before the queue does. It
@@ -126,12 +152,16 @@ func (c Config) withDefaults() (Config, error) {
 		orDefault("GroupSize", &c.GroupSize, 1, 50),
 		orDefault("Margin", &c.Margin, time.Millisecond, 500*time.Millisecond),
 		defaultRecordTimes(&c.Retention, &c.Lease, &c.ClockSkew),
+		optional("RideOut", c.RideOut, time.Second),
+		optional("Timeout", c.Timeout, time.Millisecond),
+		optional("MaxHandlers", c.MaxHandlers, 1),
+		optional("Rate", c.Rate, 1e-6),
 	)
 	if !validName(c.Name) {
 		err = errors.Join(fmt.Errorf("Config.Name is %q; it must be %s", c.Name, nameRule), err)
 	}
 	c.CacheSize = cmp.Or(c.CacheSize, 10_000)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = cmp.Or(c.Logger, logs.Default())
 	if c.Now == nil {
 		c.Now = time.Now
 	}
@@ -155,6 +185,14 @@ func orDefault[N int | time.Duration](setting string, v *N, least, fallback N) e
 		return fmt.Errorf("Config.%s is %v; it must be at least %v, or 0 for the default", setting, *v, least) //nolint:staticcheck // it starts with an identifier
 	}
 	return nil
+}
+
+// optional refuses a setting that is neither off nor at least least.
+func optional[N int | float64 | time.Duration](setting string, v, least N) error {
+	if v == 0 || v >= least {
+		return nil
+	}
+	return fmt.Errorf("Config.%s is %v; it must be at least %v, or 0 for none", setting, v, least) //nolint:staticcheck // it starts with an identifier
 }
 
 const nameRule = "1 to 64 letters, digits, '.', '_' or '-'"

@@ -20,7 +20,7 @@ func New(cfg Config, mode Mode) (*Consumer, error) {
 		return nil, errors.New("dedup: the mode must come from Transactional, Grouped, Leased or Repeatable")
 	}
 	cfg, cfgErr := cfg.withDefaults()
-	route, routeErr := newRoute(cfg, mode)
+	route, routeErr := newRoute(cfg, mode, newLimiter(cfg))
 	if err := errors.Join(cfgErr, routeErr); err != nil {
 		return nil, fmt.Errorf("dedup: %w", err)
 	}
@@ -36,7 +36,8 @@ func (c *Consumer) Name() string { return c.cfg.Name }
 // Process returns before ctx's deadline, and soon after its cancellation, with
 // what has finished by then, even if a handler ignores its context.
 func (c *Consumer) Process(ctx context.Context, b Batch) []Result {
-	results := newBatchRun(c, b).run(ctx)
+	results, unlogged := newBatchRun(c, b).run(ctx)
+	c.logInTime(ctx, unlogged)
 	for _, r := range results {
 		c.report(ctx, r)
 	}

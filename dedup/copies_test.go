@@ -124,8 +124,8 @@ func TestCopiesInOppositeOrderDoNotDeadlock(t *testing.T) {
 
 func TestLaneWaitsForACopyThatIsRunning(t *testing.T) {
 	for want, length := range map[string]time.Duration{
-		"processed processed duplicate":   3 * time.Second,
-		"interrupted processed unstarted": time.Hour,
+		"processed processed duplicate": 3 * time.Second,
+		"failed processed unstarted":    time.Hour,
 	} {
 		subtest(t, want, func(r *rig) {
 			c := r.leased(func(ctx context.Context, m message) error {

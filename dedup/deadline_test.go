@@ -20,13 +20,13 @@ func TestInvocationWithNoTimeLeftClaimsNothing(t *testing.T) {
 func TestThirdRecordHangsAndOnlyItIsReported(t *testing.T) {
 	singleModes(t, func(r *rig, worker maker) {
 		c := worker(r, only("C", sleeping(time.Hour)))
-		r.expectWithin(3*time.Second, c, orders("A B C D"), "processed processed interrupted processed")
+		r.expectWithin(3*time.Second, c, orders("A B C D"), "processed processed failed processed")
 	})
 }
 
 func TestNothingStartsAfterTheAnswer(t *testing.T) {
 	singleModes(t, func(r *rig, worker maker) {
-		r.expectWithin(3*time.Second, worker(r, sleeping(time.Minute)), fifo("A1 A2"), "interrupted unstarted")
+		r.expectWithin(3*time.Second, worker(r, sleeping(time.Minute)), fifo("A1 A2"), "failed unstarted")
 		time.Sleep(time.Hour)
 		r.wantRuns("A1")
 	})
@@ -38,12 +38,16 @@ func TestNothingStartsWithinTheMargin(t *testing.T) {
 	})
 }
 
-func TestBeingCutOffIsNotAFailure(t *testing.T) {
+func TestBeingCutOffAfterALateStartIsNotAFailure(t *testing.T) {
 	singleModes(t, func(r *rig, worker maker) {
 		r.cfg.MaxAttempts = 1
-		r.expectWithin(time.Second, worker(r, untilCancelled), withDLQ(orders("A"), nil), "interrupted")
-		equal(r.T, "failures", r.record("A").Failures, 0)
-		r.expect(worker(r, nil), orders("A"), "processed")
+		c := worker(r, func(ctx context.Context, m message) error {
+			time.Sleep(2 * time.Second)
+			return only("A2", untilCancelled)(ctx, m)
+		})
+		r.expectWithin(6*time.Second, c, withDLQ(fifo("A1 A2"), nil), "processed interrupted")
+		equal(r.T, "failures", r.record("A2").Failures, 0)
+		r.expect(worker(r, nil), orders("A2"), "processed")
 	})
 }
 
@@ -52,7 +56,7 @@ func TestLeasedHandlerThatIsCutOffLeavesDoubt(t *testing.T) {
 		r.expectWithin(time.Second, r.leased(func(ctx context.Context, _ message) error {
 			<-ctx.Done()
 			return dedup.Permanent(errBoom) // which hides the cause
-		}), orders("A"), "interrupted")
+		}), orders("A"), "failed")
 		r.expect(r.leased(r.expectingDoubt(true)), orders("A"), "processed")
 	})
 }

@@ -36,6 +36,11 @@ type Delivery struct {
 	SentAt          time.Time
 	DeduplicationID string
 
+	// GiveUpAt is when the queue can no longer be trusted to deliver the message
+	// again, as it will soon delete it. From then on, it is dead-lettered rather than
+	// retried. Zero means never.
+	GiveUpAt time.Time
+
 	// ArrivalID names this stay of the message in its queue. It must be the same on
 	// each redelivery, and must differ after a resend or a redrive. In an ordered
 	// batch, a message that has one is never run again once it has been dead-lettered

@@ -43,7 +43,17 @@
 // Nil means that the effect happened. An error is retried, and the message is
 // dead-lettered after [Config.MaxAttempts] failures. An error wrapped in
 // [Permanent] dead-letters it at once, and [ErrIgnore] acknowledges it with no
-// effect. Each message gets a [Result] that says what became of it.
+// effect. [RetryAfter] puts it off without counting a failure. Each message gets a
+// [Result] that says what became of it.
+//
+// # Outages and limits
+//
+// A message is dead-lettered only for something that it did. These settings ride
+// out a day's outage, with at most five calls at once, of ten seconds each:
+//
+//	RideOut:     24 * time.Hour,
+//	MaxHandlers: 5,
+//	Timeout:     10 * time.Second,
 //
 // # Terms
 //

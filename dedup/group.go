@@ -2,11 +2,14 @@ package dedup
 
 import "slices"
 
-// nextGroup returns the head and the followers that can commit with it.
-func (l *lane) nextGroup(head *job) []*job {
+// nextGroup returns the head and the followers that can commit with it, up to limit.
+func (l *lane) nextGroup(head *job, limit int) []*job {
 	group := []*job{head}
+	if head.isSuspect() {
+		return group
+	}
 	for _, j := range l.followers() {
-		if len(group) >= l.groupSize {
+		if len(group) >= limit {
 			break
 		}
 		if j.canJoinGroup() {
@@ -20,8 +23,12 @@ func (l *lane) nextGroup(head *job) []*job {
 
 func (j *job) canJoinGroup() bool {
 	maybeSettled := j.mark.unread || j.markFound()
-	return j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun() && !maybeSettled
+	return j.dismissal == nil && j.earlierCopy == nil && j.attempt.mayRun() && !maybeSettled && !j.isSuspect()
 }
+
+// isSuspect reports whether the job has failed or hung before, and so is likely to
+// bring down a group.
+func (j *job) isSuspect() bool { return j.attempt.failures() > 0 || j.attempt.mayKillItsWorker() }
 
 // needsNoWork reports whether the job will be acknowledged without running or
 // writing, once all before it are. In an ordered lane, a group may skip only such a job.

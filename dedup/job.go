@@ -14,6 +14,7 @@ type job struct {
 	// These are set by reading the message.
 	attempt   attempt
 	kind      string
+	recordID  string  // as in attempt, but never written again
 	keyID     string  // the record id of its key; attempt.recordID differs under a Powertools key
 	laneKey   string  // its value of Config.Lane, if it has one
 	body      any     // decoded, and not yet given to a handler
@@ -22,13 +23,17 @@ type job struct {
 
 	mark mark // see settled.go
 
+	// mayHaveHung means that its group used up the time, so its note stays (crash.go).
+	mayHaveHung bool
+
 	// These are set by planning the lanes.
 	copies      *copies // set if its key occurs again in the batch
 	earlierCopy *job    // the first job of its lane with the same key, if not itself
 
-	mu     sync.Mutex // guards result and final
-	result Result     // what Process reports if it returns now
-	final  bool       // the lane has finished with the job, so result will not change
+	mu       sync.Mutex // guards the fields below
+	result   Result     // what Process reports if it returns now
+	final    bool       // the lane has finished with the job, so result will not change
+	answered bool       // Process has taken its result
 }
 
 func newJob(index int, d Delivery, r *route) *job {
@@ -61,18 +66,27 @@ func (j *job) publish(r Result) {
 	j.result = j.identify(r)
 }
 
-// finish sets the job's last result.
-func (j *job) finish(r Result) {
+// finish sets the job's last result, and reports whether that was in time for the answer.
+func (j *job) finish(r Result) (inTime bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.result = j.identify(r)
 	j.final = true
+	return !j.answered
+}
+
+// answer returns the result that Process reports, and whether the lane finished the job.
+func (j *job) answer() (result Result, final bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.answered = true
+	return j.result, j.final
 }
 
 // identify returns r with the ids of the job's message and record.
 func (j *job) identify(r Result) Result {
 	r.MessageID = j.delivery.ID
-	r.RecordID = j.attempt.recordID
+	r.RecordID = j.recordID
 	return r
 }
 

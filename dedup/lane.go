@@ -24,11 +24,20 @@ type lane struct {
 func (l *lane) run() {
 	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
 		j := l.jobs[l.next]
-		result := l.settle(j, l.decide(j))
-		j.finish(result)
+		result := l.settle(j, l.rejectIfTooOld(j, l.decide(j)))
+		l.finish(j, result)
 		if l.batch.ordered && !result.Ack() {
 			l.stopped = true
 		}
+	}
+	l.clearNotes()
+	l.rejectOldFollowers()
+}
+
+// finish gives a job its last result, and logs it.
+func (l *lane) finish(j *job, result Result) {
+	if j.finish(result) {
+		l.batch.consumer.log(l.batch.wrapUpCtx, j.identify(result))
 	}
 }
 
@@ -48,29 +57,46 @@ func (l *lane) decide(j *job) Result {
 	return l.process(j)
 }
 
-// process gives the job to its mode, unless its record or the time rules that out.
+// process gives the job to its mode, unless its record or a limit rules that out.
 func (l *lane) process(j *job) Result {
+	for range maxWriteRounds {
+		result := l.processOnce(j)
+		if result.Outcome != Busy || j.attempt.verdict() != maybeSettled {
+			return result
+		}
+		// The mode met a record that may be the fence of this very message.
+		if result, decided := l.resultFromMark(j); decided {
+			return result
+		}
+	}
+	return Result{Outcome: Unavailable, Err: errContended}
+}
+
+func (l *lane) processOnce(j *job) (result Result) {
 	if !j.attempt.mayRun() {
 		return l.resultFromRecord(j)
 	}
-	if !l.batch.canStartWork() {
-		return Result{Outcome: Unstarted}
+	if j.attempt.killsItsWorker() {
+		return rejectCrashed(j)
 	}
+	ad, refusal := l.admit(j)
+	if ad == nil {
+		return refusal
+	}
+	defer func() { ad.leave(result.Outcome) }()
 	j.publish(Result{Outcome: Interrupted, Err: errCutOff})
-	return j.route.mode.run(l, j)
+	result = j.route.mode.run(l, j, ad)
+	if result.Outcome == Processed {
+		j.route.breaker.noteSuccess()
+	}
+	return result
 }
 
 // resultFromRecord gives the result of a job whose record leaves its handler
 // nothing to do. If the record holds an unsent outbox, that is sent first.
 func (l *lane) resultFromRecord(j *job) Result {
-	if j.attempt.verdict() == maybeSettled {
-		if result, decided := l.resultFromMark(j); decided {
-			return result
-		}
-		return l.process(j)
-	}
 	if j.attempt.verdict() == unsent {
-		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
+		j.publish(Result{Outcome: Interrupted, Err: unsentError{errCutOff}})
 		if err := l.sendOutboxes(j); err != nil {
 			return Result{Outcome: Unavailable, Err: err}
 		}
@@ -88,10 +114,15 @@ func (l *lane) resultFromRecord(j *job) Result {
 func (l *lane) sendOutboxes(jobs ...*job) error {
 	route := jobs[0].route
 	attempts := attemptsOf(jobs)
-	if err := sendOutboxes(l.batch.workCtx, route.outbox, attempts); err != nil {
-		return err
+	saveProgress := func(a *attempt, unsent []Outgoing) { route.records.saveUnsent(l.batch.wrapUpCtx, a, unsent) }
+	err := sendOutboxes(l.batch.workCtx, route.outbox, attempts, saveProgress)
+	if err == nil {
+		err = route.records.markSent(l.batch.wrapUpCtx, attempts, l.batch.consumer.cfg.Concurrency)
 	}
-	return route.records.markSent(l.batch.wrapUpCtx, attempts, l.batch.consumer.cfg.Concurrency)
+	if err != nil {
+		return unsentError{err}
+	}
+	return nil
 }
 
 func attemptsOf(jobs []*job) []*attempt {
@@ -107,11 +138,11 @@ func (l *lane) settle(j *job, result Result) Result {
 	if result.Outcome == Rejected && !result.DeadLettered {
 		result = l.deadLetter(j, result)
 	}
-	switch {
-	case j.keepsMark() && (result.DeadLettered || result.Outcome == Ignored):
+	if result.DeadLettered && j.route.records != nil && !j.markFound() {
+		j.route.records.resetCounts(l.batch.wrapUpCtx, &j.attempt, result.Reason)
+	}
+	if j.keepsMark() && (result.DeadLettered || result.Outcome == Ignored) {
 		return l.keepSettled(j, result)
-	case result.DeadLettered && j.route.records != nil:
-		j.route.records.resetFailures(l.batch.wrapUpCtx, &j.attempt)
 	}
 	return result
 }

@@ -20,6 +20,9 @@ type lease struct {
 	records  *records
 	attempt  *attempt
 	deadline time.Time // the worker's; zero if it has none
+
+	// timedOut is closed when the handler reaches Config.Timeout. It may be nil.
+	timedOut <-chan struct{}
 }
 
 // claim tries to take the key. If it returns false and no error, the attempt's
@@ -49,6 +52,7 @@ func (l lease) nextClaim() Record {
 	end := l.records.now().Add(length + l.records.clockSkew)
 	claim := l.attempt.nextRecord(StatusInProgress)
 	claim.LeaseEnd = time.UnixMilli(end.UnixMilli())
+	l.attempt.noteIn(&claim)
 	return claim
 }
 
@@ -88,6 +92,23 @@ func (l lease) release(ctx context.Context, result Result, doubt bool) error {
 	next := l.attempt.releasedRecord(result)
 	next.Doubt = doubt
 	return l.end(ctx, next, detachedWriteTimeout)
+}
+
+// noteOverrun records the result of a handler that is still running. The claim
+// stays, and ends with its lease.
+func (l lease) noteOverrun(ctx context.Context, result Result) error {
+	for round := 0; l.held() && l.attempt.noted(); round++ {
+		if round == maxWriteRounds {
+			return errContended
+		}
+		next := l.attempt.releasedRecord(result)
+		next.Status = StatusInProgress
+		next.LeaseEnd = l.attempt.lastSeen.LeaseEnd
+		if err := l.records.swap(ctx, l.attempt, next); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // end replaces the claim with next. It outlives ctx and keeps trying up to limit,

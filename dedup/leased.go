@@ -15,15 +15,16 @@ var errUnrecorded = errors.New("the effect happened, but was not recorded")
 // set. To make that harmless, pass [Message.IdempotencyKey] downstream; where
 // you cannot, set [Config.HoldOnDoubt].
 func Leased[T any](store Store, handler func(context.Context, Message[T]) error) Mode {
-	run := func(l *lane, j *job) Result { return runLeased(l, j, handler) }
+	run := func(l *lane, j *job, ad *admission) Result { return runLeased(l, j, ad, handler) }
 	return newMode[T](leased, store, handler != nil, run)
 }
 
 // runLeased claims the job's key, runs the handler, and completes the record.
-func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T]) error) Result {
+func runLeased[T any](l *lane, j *job, ad *admission, handler func(context.Context, Message[T]) error) Result {
 	ctx := l.handlerContext(j)
-	lease := lease{records: j.route.records, attempt: &j.attempt, deadline: l.batch.timetable.deadline}
-	claimed, err := lease.claim(ctx)
+	w := ad.newWatch(1)
+	laneLease := lease{records: j.route.records, attempt: &j.attempt, deadline: ad.timetable.deadline, timedOut: w.timedOut}
+	claimed, err := laneLease.claim(ctx)
 	if err != nil {
 		return Result{Outcome: Unavailable, Err: err}
 	}
@@ -31,18 +32,50 @@ func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T])
 		return l.resultFromRecord(j)
 	}
 
-	result := runClaimed(ctx, lease, j.route.rules, func(ctx context.Context, doubt bool) error {
-		return callHandler(ctx, j, doubt, handler)
+	// The handler's goroutine has its own copy of the attempt. If the lane abandons
+	// it, it still completes or releases the record when the handler returns.
+	handlerLease := laneLease
+	handlerLease.attempt = new(j.attempt)
+	var result Result
+	finished := w.supervise(ctx, func() {
+		result = runClaimed(ctx, handlerLease, j.route.rules.holdOnDoubt, ad.judge, func(ctx context.Context, doubt bool) handlerEnd {
+			return w.runHandler(ctx, func(ctx context.Context) error { return callHandler(ctx, j, doubt, handler) })
+		})
+		if result.Outcome == Processed {
+			result = completeLeased(ctx, j, handlerLease, w)
+		}
 	})
-	if result.Outcome != Processed {
-		return result
+	if !finished {
+		return judgeAbandoned(l, j, laneLease, ad.judge(w.end(), j.attempt.failures()))
 	}
+	j.attempt = *handlerLease.attempt
+	return result
+}
 
-	// From here the message is acknowledged, even if the write fails or is still
-	// under way at the deadline, since a retry would repeat the effect.
-	j.publish(Result{Outcome: Processed, Unrecorded: true, Err: errUnrecorded})
+// completeLeased records a success. The message is acknowledged even if the write
+// fails or is still under way at the deadline, since a retry would repeat the effect.
+func completeLeased(ctx context.Context, j *job, lease lease, w *watch) Result {
+	if !w.wasAbandoned() {
+		j.publish(Result{Outcome: Processed, Unrecorded: true, Err: errUnrecorded})
+	}
 	if err := lease.complete(ctx); err != nil {
 		return Result{Outcome: Processed, Unrecorded: true, Err: fmt.Errorf("%w: %w", errUnrecorded, err)}
+	}
+	return Result{Outcome: Processed}
+}
+
+// judgeAbandoned records the result of a job whose handler is still running.
+func judgeAbandoned(l *lane, j *job, lease lease, result Result) Result {
+	err := lease.noteOverrun(l.batch.wrapUpCtx, result)
+	switch {
+	case err != nil:
+		return Result{Outcome: Interrupted, Err: errors.Join(result.Err, err)}
+	case j.attempt.wrote(StatusCompleted):
+		return Result{Outcome: Processed} // it returned just now
+	case !j.attempt.ownsRecord():
+		return Result{Outcome: Interrupted, Err: errors.Join(errTakenOver, result.Err)}
+	case lease.held() && result.Outcome != Rejected:
+		result.RetryAfter = lease.timeLeft() + lease.records.clockSkew
 	}
 	return result
 }
@@ -50,26 +83,28 @@ func runLeased[T any](l *lane, j *job, handler func(context.Context, Message[T])
 // runClaimed runs a handler or a step under a lease that has just been claimed. If
 // the outcome is Processed, the caller must complete the record. After any other
 // outcome, the key has been released.
-func runClaimed(ctx context.Context, lease lease, rules failureRules, f func(ctx context.Context, doubt bool) error) Result {
+func runClaimed(ctx context.Context, lease lease, holdOnDoubt bool,
+	judge func(end handlerEnd, failures int) Result, run func(ctx context.Context, doubt bool) handlerEnd,
+) Result {
 	claim := *lease.attempt.lastSeen
-	if claim.Doubt && rules.holdOnDoubt {
+	if claim.Doubt && holdOnDoubt {
 		return releaseWith(ctx, lease, rejection(ReasonHeld, ErrHeld), claim.Doubt)
 	}
 	if ctx.Err() != nil || lease.timeLeft() <= 0 {
 		return releaseWith(ctx, lease, Result{Outcome: Unstarted}, claim.Doubt)
 	}
 
-	end := runWhileHeld(ctx, lease, func(ctx context.Context) error { return f(ctx, claim.Doubt) })
+	end := runWhileHeld(ctx, lease, func(ctx context.Context) handlerEnd { return run(ctx, claim.Doubt) })
 	if end.err == nil {
 		return Result{Outcome: Processed}
 	}
-	return releaseWith(ctx, lease, rules.judge(end, claim.Failures), claim.Doubt || end.leavesDoubt())
+	return releaseWith(ctx, lease, judge(end, claim.Failures), claim.Doubt || end.leavesDoubt())
 }
 
-func runWhileHeld(ctx context.Context, lease lease, f func(context.Context) error) handlerEnd {
+func runWhileHeld(ctx context.Context, lease lease, run func(context.Context) handlerEnd) handlerEnd {
 	ctx, stopRenewing := lease.keep(ctx)
 	defer stopRenewing()
-	return runHandler(ctx, f)
+	return run(ctx)
 }
 
 // releaseWith releases the key, and returns the result that the message then has.

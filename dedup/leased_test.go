@@ -54,7 +54,7 @@ func TestLeaseEndsAtTheDeadlinePlusSkewAndTheRecordOutlivesIt(t *testing.T) {
 
 func TestKilledAfterTheClaimRunsAfterTheLease(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.expectWithin(10*time.Second, r.leased(sleeping(time.Hour)), orders("A"), "interrupted")
+		r.expectWithin(10*time.Second, r.leased(sleeping(time.Hour)), orders("A"), "failed")
 		c := r.leased(r.expectingDoubt(true))
 		wait := r.expect(c, orders("A"), "busy")[0].RetryAfter
 		time.Sleep(wait - time.Millisecond)
@@ -224,7 +224,7 @@ func TestHoldOnDoubt(t *testing.T) {
 		r.cfg.HoldOnDoubt = true
 		r.expect(r.leased(failing(errBoom)), orders("A"), "failed")
 		r.expect(r.leased(failing(dedup.Uncertain(errBoom))), orders("B"), "failed")
-		r.expectWithin(time.Second, r.leased(sleeping(time.Hour)), orders("C"), "interrupted")
+		r.expectWithin(time.Second, r.leased(sleeping(time.Hour)), orders("C"), "failed")
 		time.Sleep(time.Minute)
 
 		r.expect(r.leased(nil), withDLQ(orders("A B C"), nil), "processed dead:held dead:held")

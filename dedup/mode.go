@@ -6,8 +6,8 @@ import "errors"
 // [Transactional], [Grouped], [Leased] and [Repeatable].
 //
 // Handlers of different lanes run concurrently. A handler's error is retried up
-// to [Config.MaxAttempts] times, unless it is [Permanent] or [ErrIgnore]. The
-// error's text is logged and stored, so keep secrets out of it.
+// to [Config.MaxAttempts] times, unless it is [Permanent], [ErrIgnore] or from
+// [RetryAfter]. The error's text is logged and stored, so keep secrets out of it.
 type Mode struct {
 	protocol protocol
 	store    Store      // nil in repeatable mode
@@ -15,8 +15,8 @@ type Mode struct {
 	invalid  error      // what was wrong with the constructor's arguments
 
 	// run processes the lane's next job. It is called only if no known record
-	// blocks that job.
-	run func(l *lane, j *job) Result
+	// blocks that job, and the job has been admitted.
+	run func(l *lane, j *job, ad *admission) Result
 }
 
 type protocol int
@@ -28,7 +28,7 @@ const (
 	grouped
 )
 
-func newMode[T any](p protocol, store Store, hasHandler bool, run func(*lane, *job) Result) Mode {
+func newMode[T any](p protocol, store Store, hasHandler bool, run func(*lane, *job, *admission) Result) Mode {
 	m := Mode{protocol: p, store: store, newBody: func() any { return new(T) }, run: run}
 	if !hasHandler {
 		m.invalid = errors.New("the handler is nil")

@@ -2,10 +2,26 @@ package dedup
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
+
+const (
+	messagesPerSend   = 50
+	saveProgressEvery = time.Second
+)
+
+// ErrOutboxUnsent is in the error of a message whose transaction has committed, but
+// whose outbox is not known to be sent. Its next delivery sends it.
+var ErrOutboxUnsent = errors.New("the outbox is unsent")
+
+// An unsentError is an [ErrOutboxUnsent] that has the text of its cause.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() []error { return []error{e.error, ErrOutboxUnsent} }
 
 // Unsent returns the messages in the outbox of a [StatusCommitted] record.
 func (r *Record) Unsent() ([]Outgoing, error) {
@@ -16,9 +32,12 @@ func (r *Record) Unsent() ([]Outgoing, error) {
 	return messages, nil
 }
 
-// sendOutboxes sends what the attempts' records hold, in order. If any of it
-// fails, all of it is sent again later, under the same ids.
-func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt) error {
+// sendOutboxes sends what the attempts' records hold, in order. Whatever is not
+// known to be sent is sent again later, under the same ids.
+//
+// A long outbox may take more than one invocation. So now and then, saveProgress is
+// told what remains of the outbox that is being sent. It may be nil.
+func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt, saveProgress func(a *attempt, unsent []Outgoing)) error {
 	if sender == nil {
 		return errNoOutbox
 	}
@@ -30,11 +49,34 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt) error
 		}
 		all = append(all, messages...)
 	}
-	err := catchPanic(func() error { return sender.Send(ctx, all...) })
-	if err != nil {
-		return fmt.Errorf("sending the outbox: %w", err)
+	if len(attempts) > 1 && len(all) > messagesPerSend {
+		return errors.New("the outboxes are too long to be sent together")
+	}
+	lastSaved := time.Now()
+	for len(all) > 0 {
+		n := min(len(all), messagesPerSend)
+		err := catchPanic(func() error { return sender.Send(ctx, all[:n]...) })
+		if err != nil {
+			return fmt.Errorf("sending the outbox: %w", err)
+		}
+		all = all[n:]
+		if saveProgress != nil && len(all) > 0 && time.Since(lastSaved) >= saveProgressEvery {
+			saveProgress(attempts[0], all)
+			lastSaved = time.Now()
+		}
 	}
 	return nil
+}
+
+// saveUnsent shortens a record's outbox. If the write is lost, more is sent again.
+func (r *records) saveUnsent(ctx context.Context, a *attempt, unsent []Outgoing) {
+	if a.lastSeen == nil || a.lastSeen.Status != StatusCommitted {
+		return // another worker has finished it
+	}
+	shorter := *a.lastSeen
+	if (&outbox{messages: unsent}).storeIn(&shorter) == nil {
+		_ = r.swap(ctx, a, shorter)
+	}
 }
 
 // markSent completes the records whose outboxes have been sent, up to limit at
@@ -43,6 +85,9 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt) error
 func (r *records) markSent(ctx context.Context, attempts []*attempt, limit int) error {
 	errs := make(chan error, len(attempts))
 	inParallel(attempts, limit, func(a *attempt) {
+		if a.verdict() != unsent {
+			return // another worker has finished it
+		}
 		sent := *a.lastSeen
 		sent.Status = StatusCompleted
 		sent.Outbox = ""

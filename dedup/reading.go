@@ -103,6 +103,7 @@ func (r *reader) readKey(m *reading, j *job) error {
 		}
 	}
 	j.keyID = m.keyID
+	j.recordID = recordID
 	j.attempt.recordID = recordID
 	j.attempt.identity = identity{fingerprint: r.fingerprint(m), kind: r.storedKind(m)}
 	if r.lane != nil {

@@ -10,7 +10,8 @@ import "time"
 //	INPROGRESS        → RELEASED    the leased handler did not succeed
 //	absent, RELEASED  → COMPLETED   a transaction committed
 //	absent, RELEASED  → COMMITTED   a transaction committed, with messages to send
-//	absent, RELEASED  → RELEASED    a transaction was refused, or the count of failures was reset
+//	absent, RELEASED  → RELEASED    a transaction was refused, or its attempt was noted,
+//	                                or the count of failures was reset
 //	COMMITTED         → COMPLETED   the messages were sent
 //
 // A transaction also takes over a lease that has ended. Every status but COMMITTED
@@ -46,6 +47,10 @@ type Record struct {
 	// rest on them.
 	Kind  string // "<scheme>:<the message's kind>", or empty
 	Steps string // the record ids of the steps that the handler called, one to a line
+
+	// Unfinished counts the attempts in a row that started and never reported back,
+	// including one that is running.
+	Unfinished int
 }
 
 // Expired reports whether the record counts as absent at now. Databases delete

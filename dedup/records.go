@@ -74,7 +74,9 @@ func (r *records) prepareWrite(a *attempt, next Record) Write {
 	if next.LeaseEnd.After(now) {
 		keepFrom = next.LeaseEnd // a record must not expire under its lease
 	}
-	next.Expires = time.Unix(keepFrom.Add(r.retention).Unix()+1, 0)
+	if next.Status != StatusCommitted {
+		next.Expires = time.Unix(keepFrom.Add(r.retention).Unix()+1, 0)
+	}
 	if r.powertools {
 		next = toPowertoolsForm(next)
 	}
@@ -133,14 +135,23 @@ func (r *records) recordFailure(ctx context.Context, a *attempt, result Result) 
 	return nil
 }
 
-// resetFailures clears the count of a message that has been dead-lettered, so that
-// a redrive starts afresh. If the write is lost, the redrive gets one attempt.
-func (r *records) resetFailures(ctx context.Context, a *attempt) {
-	if a.wrote(StatusReleased) && a.lastSeen.Failures > 0 {
-		next := a.nextRecord(StatusReleased)
-		next.Failures = 0
-		_ = r.swap(ctx, a, next)
+// resetCounts clears the failures and unfinished attempts of a message that has been
+// dead-lettered, so that a redrive starts afresh. If the write is lost, the redrive
+// gets one attempt at most.
+func (r *records) resetCounts(ctx context.Context, a *attempt, reason Reason) {
+	var next Record
+	switch {
+	case reason == ReasonCrashed, reason == ReasonExpired && a.mayRun() && a.failures() > 0:
+		next = a.nextRecord(StatusReleased)
+	case a.wrote(StatusReleased) && a.lastSeen.Failures > 0:
+		next = a.nextRecord(StatusReleased)
+	case a.wrote(StatusInProgress) && a.lastSeen.Failures > 0:
+		next = *a.lastSeen // its handler was abandoned, and keeps the lease
+	default:
+		return
 	}
+	next.Failures = 0
+	_ = r.swap(ctx, a, next)
 }
 
 // blockedResult gives the result of an attempt that may neither run nor count as done.
@@ -148,6 +159,8 @@ func (r *records) blockedResult(a *attempt) Result {
 	switch {
 	case a.mayRun():
 		return Result{Outcome: Unavailable, Err: errContended}
+	case a.verdict() == maybeSettled:
+		return Result{Outcome: Busy}
 	case a.verdict() == conflict:
 		return a.identity.conflictResult(identityOf(a.lastSeen))
 	case a.lastSeen.Status != StatusInProgress:

@@ -14,6 +14,9 @@ var errLapsed = errors.New("the lease ran out")
 // context that it returns is cancelled if the lease is lost. To keep several
 // leases for one handler, pass that context to the next lease's keep.
 //
+// Renewal also stops at Config.Timeout, so that a handler which never returns does
+// not hold its key for ever.
+//
 // The caller must not touch the attempt until stop has returned.
 func (l lease) keep(ctx context.Context) (whileHeld context.Context, stop func()) {
 	if !l.deadline.IsZero() {
@@ -41,6 +44,11 @@ func (l lease) keep(ctx context.Context) (whileHeld context.Context, stop func()
 func (l lease) renew(ctx context.Context) error {
 	length := l.records.leaseLength
 	for l.timeLeft() > 0 {
+		select {
+		case <-l.timedOut:
+			return nil
+		default:
+		}
 		claim := l.nextClaim()
 		call, cancel := context.WithTimeout(ctx, min(l.timeLeft(), length/3))
 		err := l.records.swap(call, l.attempt, claim)

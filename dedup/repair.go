@@ -96,7 +96,7 @@ func (r Repairs) SendOutbox(ctx context.Context, seen Record, sender Sender) err
 	if err := requireState(seen, StateCommitted); err != nil {
 		return err
 	}
-	if err := sendOutboxes(ctx, sender, []*attempt{{lastSeen: &seen}}); err != nil {
+	if err := sendOutboxes(ctx, sender, []*attempt{{lastSeen: &seen}}, nil); err != nil {
 		return err
 	}
 	next := seen
@@ -128,6 +128,7 @@ func (r Repairs) write(ctx context.Context, seen, next Record) error {
 	next.Owner = a.owner
 	next.LeaseEnd = time.Time{}
 	next.Failures = 0
+	next.Unfinished = 0
 	next.Error = ""
 	if err := records.swap(ctx, a, next); err != nil {
 		return err

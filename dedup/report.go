@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/sqsonce/sqsonce/internal/text"
 )
@@ -14,16 +15,34 @@ func (r Result) level() slog.Level {
 		return slog.LevelError
 	case r.Outcome == Processed, r.Outcome == Unstarted:
 		return slog.LevelDebug
-	case r.Ack(), r.Outcome == Busy:
+	case r.Ack(), r.Outcome == Busy, r.Outcome == Deferred:
 		return slog.LevelInfo
 	}
 	return slog.LevelWarn
 }
 
-// report logs a result and shows it to the hook.
-func (c *Consumer) report(ctx context.Context, r Result) {
+func (c *Consumer) log(ctx context.Context, r Result) {
 	if level := r.level(); c.cfg.Logger.Enabled(ctx, level) {
 		c.cfg.Logger.LogAttrs(ctx, level, "message", r.attrs(c.cfg.Name)...)
+	}
+}
+
+// logInTime logs results once a batch is over, until that would make its answer late.
+func (c *Consumer) logInTime(ctx context.Context, results []Result) {
+	deadline, hasDeadline := ctx.Deadline()
+	for i, r := range results {
+		if hasDeadline && time.Until(deadline) < c.cfg.Margin/5 {
+			c.cfg.Logger.WarnContext(ctx, "there is no time to log the batch's other unfinished messages", "consumer", c.cfg.Name, "count", len(results)-i)
+			return
+		}
+		c.log(ctx, r)
+	}
+}
+
+// report shows a result to the hook.
+func (c *Consumer) report(ctx context.Context, r Result) {
+	if tally := c.route.tally; tally != nil {
+		tally.note(r)
 	}
 	if c.cfg.OnResult == nil {
 		return

@@ -13,6 +13,7 @@ const (
 	Ignored     Outcome = "ignored"     // see ErrIgnore
 	Rejected    Outcome = "rejected"    // no retry can help; see Result.Reason
 	Failed      Outcome = "failed"      // the handler failed, which counts towards MaxAttempts
+	Deferred    Outcome = "deferred"    // put off and not counted; see RetryAfter, Config.RideOut and Config.Rate
 	Busy        Outcome = "busy"        // another attempt holds the key
 	Unavailable Outcome = "unavailable" // the store or the outbox's queue did not answer
 	Interrupted Outcome = "interrupted" // cut off by the deadline, a cancellation or a lost lease
@@ -30,6 +31,8 @@ const (
 	ReasonConflict   Reason = "conflict"   // the key was used with another payload or kind
 	ReasonPermanent  Reason = "permanent"  // see Permanent
 	ReasonExhausted  Reason = "exhausted"  // the handler failed MaxAttempts times
+	ReasonCrashed    Reason = "crashed"    // it killed its worker, three times while it ran alone
+	ReasonExpired    Reason = "expired"    // it was put off for longer than it may wait
 	ReasonHeld       Reason = "held"       // see Config.HoldOnDoubt
 )
 
@@ -45,7 +48,8 @@ type Result struct {
 	// Failures is the number of times that the handler has failed on this key.
 	Failures int
 
-	// RetryAfter is the time left on the lease that made the message Busy.
+	// RetryAfter is the least time to wait before a retry: what the handler asked
+	// for, or the time left on the lease that made the message Busy.
 	RetryAfter time.Duration
 
 	// DeadLettered means that the dead-letter queue confirmed a Rejected message.

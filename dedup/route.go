@@ -1,6 +1,9 @@
 package dedup
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // A route is everything that is needed to read and run one sort of message. It
 // is shared by all batches, and its fields do not change after start-up.
@@ -8,13 +11,20 @@ type route struct {
 	reader   *reader
 	mode     Mode
 	rules    failureRules
-	records  *records // nil in repeatable mode
-	outbox   Sender   // nil if handlers cannot emit
-	maxGroup int      // the most messages that the handler takes at once
-	resends  *resendGauge
+	records  *records      // nil in repeatable mode
+	outbox   Sender        // nil if handlers cannot emit
+	maxGroup int           // the most messages that the handler takes at once
+	timeout  time.Duration // of one run of the handler; zero if there is none
+
+	// These have locks of their own.
+	limiter *limiter // the consumer's
+	breaker *breaker // nil unless Config.RideOut is set
+	pace    *pace
+	resends *resendGauge
+	tally   *tally // nil unless the mode is repeatable
 }
 
-func newRoute(cfg Config, mode Mode) (*route, error) {
+func newRoute(cfg Config, mode Mode, limiter *limiter) (*route, error) {
 	reader, readerErr := newReader(cfg, mode.newBody)
 	if err := errors.Join(checkSettingsFitMode(cfg, mode), readerErr, mode.invalid); err != nil {
 		return nil, err
@@ -25,12 +35,20 @@ func newRoute(cfg Config, mode Mode) (*route, error) {
 		rules:    failureRules{maxAttempts: cfg.MaxAttempts, holdOnDoubt: cfg.HoldOnDoubt},
 		outbox:   cfg.Outbox,
 		maxGroup: 1,
+		timeout:  cfg.Timeout,
+		limiter:  limiter,
+		pace:     new(pace),
 		resends:  new(resendGauge),
+	}
+	if cfg.RideOut > 0 {
+		r.breaker = &breaker{logger: cfg.Logger.With("consumer", cfg.Name), failing: map[string]bool{}}
 	}
 	if mode.protocol == grouped {
 		r.maxGroup = cfg.GroupSize
 	}
-	if mode.protocol != repeatable {
+	if mode.protocol == repeatable {
+		r.tally = newTally()
+	} else {
 		r.records = &records{
 			store:       mode.store,
 			cache:       newCache(cfg.CacheSize),

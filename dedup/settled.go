@@ -98,7 +98,7 @@ func (l *lane) keepSettled(j *job, result Result) Result {
 	}
 	err := j.writeMark(ctx, result)
 	if err == nil && j.attempt.recordID != "" {
-		err = j.route.records.fence(ctx, &j.attempt, result.DeadLettered)
+		err = j.route.records.fence(ctx, &j.attempt)
 	}
 	if err == nil {
 		return result
@@ -130,20 +130,15 @@ func (j *job) writeMark(ctx context.Context, result Result) error {
 
 // fence gives the attempt's record a new owner, unless the record already keeps the
 // message from running. It fails if another attempt may be running the message now.
-func (r *records) fence(ctx context.Context, a *attempt, deadLettered bool) error {
+func (r *records) fence(ctx context.Context, a *attempt) error {
 	fencer := *a
 	fencer.owner = rand.Text()
 	fencer.mayHaveMark = false
-	resetFailures := deadLettered && a.wrote(StatusReleased)
 	for round := 0; fencer.mayRun() && !fencer.ownsRecord(); round++ {
 		if round == maxWriteRounds {
 			return errContended
 		}
-		next := fencer.nextRecord(StatusReleased)
-		if resetFailures {
-			next.Failures = 0
-		}
-		if err := r.swap(ctx, &fencer, next); err != nil {
+		if err := r.swap(ctx, &fencer, fencer.nextRecord(StatusReleased)); err != nil {
 			return err
 		}
 	}

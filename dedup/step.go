@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/sqsonce/sqsonce/internal/canon"
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 // stepPrefix starts the record id of every step. No consumer's name holds a colon.
 const stepPrefix = "step:"
 
-// These errors say why [Do] did not run a step. A handler that returns the error
-// from Do gets the outcome to match, and no failure is counted.
+// These errors say why [Do] did not run a step. A handler that returns one, from Do
+// or of its own accord, gets the outcome to match, and no failure is counted.
 var (
 	// ErrBusy means that another attempt holds the key. Try again later.
 	ErrBusy = errors.New("another attempt holds the key")
@@ -62,7 +63,7 @@ func NewSteps(store Store, cfg StepConfig) (*Steps, error) {
 	return &Steps{
 		records: &records{store: store, now: cfg.Now, retention: cfg.Retention, leaseLength: cfg.Lease, clockSkew: cfg.ClockSkew},
 		rules:   failureRules{maxAttempts: math.MaxInt, holdOnDoubt: cfg.HoldOnDoubt}, // the caller decides when to give up
-		logger:  cmp.Or(cfg.Logger, slog.Default()),
+		logger:  cmp.Or(cfg.Logger, logs.Default()),
 	}, nil
 }
 
@@ -150,12 +151,12 @@ func runStep[R any](ctx context.Context, steps *Steps, step Step, lease lease, f
 		failure     error // f's own
 	)
 	idempotencyKey := token(lease.attempt.recordID)
-	result := runClaimed(ctx, lease, steps.rules, func(ctx context.Context, doubt bool) error {
+	result := runClaimed(ctx, lease, steps.rules.holdOnDoubt, steps.rules.judge, func(ctx context.Context, doubt bool) handlerEnd {
 		failure = catchPanic(func() (err error) {
 			value, err = f(ctx, Attempt{IdempotencyKey: idempotencyKey, Doubt: doubt})
 			return err
 		})
-		return failure
+		return handlerEnd{err: failure, cancelled: context.Cause(ctx)}
 	})
 	lostLease := result.Outcome == Interrupted && ctx.Err() == nil
 	switch {

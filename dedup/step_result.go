@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -46,10 +47,11 @@ func (s *Steps) complete(ctx context.Context, lease lease, value any) {
 }
 
 func encodeStepResult(value any) (string, error) {
-	var data []byte
-	err := catchPanic(func() (err error) {
-		data, err = json.Marshal(value)
-		if err != nil {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // escapes would make markup up to six times as long
+	err := catchPanic(func() error {
+		if err := encoder.Encode(value); err != nil {
 			return redacted{err}
 		}
 		return nil
@@ -57,6 +59,7 @@ func encodeStepResult(value any) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	data := bytes.TrimSuffix(encoded.Bytes(), []byte("\n"))
 	if len(data) > maxStepResult {
 		return "", fmt.Errorf("it has %d bytes; the limit is %d", len(data), maxStepResult)
 	}

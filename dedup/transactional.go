@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"context"
-	"errors"
 )
 
 // Transactional is the mode for an effect that is a write to the database that
@@ -33,15 +32,20 @@ func Grouped[T, Tx any](store TxStore[Tx], handler func(ctx context.Context, tx 
 
 // A transaction runs the handler on a group, and commits what it staged together
 // with the group's writes. Its error is that of [TxStore.Commit].
-type transaction func(ctx context.Context, group []*job, writes []Write) error
+type transaction func(ctx context.Context, w *watch, group []*job, writes []Write) error
 
 func newTransactionalMode[T, Tx any](p protocol, store TxStore[Tx], hasHandler bool, handler func(context.Context, Tx, []Message[T]) error) Mode {
-	transact := func(ctx context.Context, group []*job, writes []Write) error {
+	transact := func(ctx context.Context, w *watch, group []*job, writes []Write) error {
 		return store.Commit(ctx, writes, func(tx Tx) error {
-			return catchPanic(func() error { return stage(ctx, tx, group, writes, handler) })
+			end := w.runHandler(ctx, func(ctx context.Context) error { return stage(ctx, tx, group, writes, handler) })
+			if w.wasAbandoned() {
+				return errAbandoned // the lane has gone on, so this must not commit
+			}
+			return end.err
 		})
 	}
-	return newMode[T](p, store, hasHandler, func(l *lane, j *job) Result { return runTransactional(l, j, transact) })
+	run := func(l *lane, j *job, ad *admission) Result { return runTransactional(l, j, ad, transact) }
+	return newMode[T](p, store, hasHandler, run)
 }
 
 // stage runs the handler, and puts what it emitted for each job in that job's write.
@@ -60,81 +64,13 @@ func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, 
 	if err := handler(ctx, tx, messages); err != nil {
 		return err
 	}
-	for i, j := range group {
-		writes[i].Record.Steps = j.attempt.steps.addTo(writes[i].Record.Steps)
+	if s := scopeOf(ctx); s.callerID != "" {
+		writes[0].Record.Steps = s.steps.addTo(writes[0].Record.Steps)
+	}
+	for i := range outboxes {
 		if err := outboxes[i].storeIn(&writes[i].Record); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// runTransactional commits the lane's next job, the head, along with as many of
-// its followers as will go. It returns the head's result alone. A follower that
-// committed now knows its record, and takes its result from that in its turn.
-func runTransactional(l *lane, head *job, transact transaction) Result {
-	ctx := l.handlerContext(head)
-	round := 1 // counts the tries that met other writers; halving a group is not one
-
-	// The loop ends when a record blocks the head. After a commit, its own does.
-	for head.attempt.mayRun() {
-		group := l.nextGroup(head)
-		err := head.route.records.commit(attemptsOf(group), func(writes []Write) error { return transact(ctx, group, writes) })
-		// A handler that lost a race is run again, and has not failed.
-		lostRace := errors.Is(err, ErrContention)
-		refused := !lostRace && (errors.Is(err, ErrRefused) || errors.Is(err, ErrTooLarge))
-		switch {
-		case err == nil:
-			l.groupSize = min(2*l.groupSize, head.route.maxGroup)
-			l.sendGroupOutboxes(group)
-		case !head.attempt.mayRun():
-			// The head's record was in the way. That decides it, whatever else went wrong.
-		case ctx.Err() != nil:
-			return Result{Outcome: Interrupted, Err: err}
-		case refused && len(group) > 1:
-			// Any of them may be at fault. Halving finds out which, and keeps their order.
-			l.groupSize = len(group) / 2
-		case refused:
-			return failAlone(ctx, l, head, err)
-		case round < maxWriteRounds && wraps[*MismatchError](err):
-			round++ // the attempts now know the records that were in the way
-		case round < maxWriteRounds && lostRace:
-			if !pauseBeforeRetry(ctx, round, &head.attempt) {
-				return l.stopAfterCommitError(err)
-			}
-			round++
-		default:
-			return l.stopAfterCommitError(err)
-		}
-	}
-	return l.resultFromRecord(head)
-}
-
-// stopAfterCommitError stops the lane, because the commit may yet land, and must
-// not land behind a later one.
-func (l *lane) stopAfterCommitError(err error) Result {
-	l.stopped = true
-	return Result{Outcome: Unavailable, Err: err}
-}
-
-// failAlone decides a job whose transaction was refused with no other job in it.
-//
-// It reads the record before it counts a failure, because the job may be a duplicate
-// whose handler objects to what the first delivery did, such as taking the last stock.
-func failAlone(ctx context.Context, l *lane, j *job, refusal error) Result {
-	records := j.route.records
-	if err := records.read(ctx, &j.attempt); err != nil {
-		return Result{Outcome: Unavailable, Err: errors.Join(err, refusal)}
-	}
-	// The failure is counted once, here, however often the write below is repeated.
-	result := j.route.rules.judge(handlerEnd{err: refusal}, j.attempt.failures())
-	if result.Outcome != Ignored {
-		if err := records.recordFailure(ctx, &j.attempt, result); err != nil {
-			return Result{Outcome: Unavailable, Err: errors.Join(err, refusal)}
-		}
-	}
-	if !j.attempt.mayRun() {
-		return l.resultFromRecord(j)
-	}
-	return result
 }

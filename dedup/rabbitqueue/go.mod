@@ -11,6 +11,8 @@ require (
 	github.com/aws/aws-lambda-go v1.55.1 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/hashicorp/golang-lru/v2 v2.0.7 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/time v0.16.0 // indirect
 )
 
 replace github.com/sqsonce/sqsonce => ../..

@@ -16,12 +16,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/internal/awsclient"
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 // maxVisibility is SQS's limit of 12 hours from the receive, less the longest invocation.
 const maxVisibility = 10 * time.Hour
 
-// Client is the part of *sqs.Client that a [Handler] uses.
+// Client is the part of *sqs.Client that a [Handler] uses. If it also has
+// GetQueueAttributes, the handler reads the queue's retention with that. Otherwise it
+// assumes SQS's default of four days.
 type Client interface {
 	GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error)
 	SendMessage(context.Context, *sqs.SendMessageInput, ...func(*sqs.Options)) (*sqs.SendMessageOutput, error)
@@ -43,8 +46,8 @@ type Config struct {
 
 	// RetryDelay is the longest wait after a first failure. It doubles with each
 	// further one, up to MaxRetryDelay, and up to half is taken off at random.
-	// The defaults are 2 s and 15 min, so five attempts span 15 to 30 s: raise
-	// RetryDelay to ride out a longer outage.
+	// The defaults are 2 s and 15 min, so five attempts span 15 to 30 s: see
+	// dedup.Config.RideOut for longer outages.
 	RetryDelay, MaxRetryDelay time.Duration
 
 	// KeepEnvelopes gives the handler each body as it came. By default SNS and
@@ -55,7 +58,7 @@ type Config struct {
 	// format. The default is os.Stdout; io.Discard turns metrics off.
 	Metrics io.Writer
 
-	// Logger gets trouble with SQS itself. The default is slog.Default().
+	// Logger gets trouble with SQS itself. The default is as for dedup.Config.Logger.
 	Logger *slog.Logger
 }
 
@@ -82,7 +85,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Metrics == nil {
 		c.Metrics = os.Stdout
 	}
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = cmp.Or(c.Logger, logs.Default())
 	return c, errors.Join(errs...)
 }
 

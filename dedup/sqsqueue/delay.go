@@ -18,18 +18,30 @@ const delayTimeout = 2 * time.Second
 // retryDelay is how long a message should stay hidden. Zero leaves it to the
 // queue's visibility timeout.
 func (h *Handler) retryDelay(k retry) time.Duration {
-	policy := backoff.Policy{Base: h.cfg.RetryDelay, Max: h.cfg.MaxRetryDelay}
-	switch r := k.result; {
+	r := k.result
+	byFailures := backoff.Policy{Base: h.cfg.RetryDelay, Max: h.cfg.MaxRetryDelay}
+	var delay time.Duration
+	switch {
 	case r.Outcome == dedup.Interrupted:
 		return 0 // its handler may still be running
-	case r.Outcome == dedup.Failed:
-		return policy.Delay(r.Failures, k.MessageId)
 	case r.Outcome == dedup.Rejected && h.cfg.DeadLetterURL == "":
 		return time.Second // each receive brings it nearer to the redrive policy's limit
+	case r.Outcome == dedup.Unstarted && k.batchAdvanced:
+		return time.Second // there was just no time for it
+	case r.Outcome == dedup.Failed:
+		delay = byFailures.Delay(r.Failures, k.MessageId)
+	case r.Outcome == dedup.Deferred:
+		// Receives are limited, so even a short wait must grow to last through an outage.
+		delay = backoff.Policy{Base: time.Second, Max: h.cfg.MaxRetryDelay}.Delay(receives(k.SQSMessage), k.MessageId)
 	default:
-		// Receives are limited, so they must last through an outage.
-		return min(max(r.RetryAfter, policy.Delay(receives(k.SQSMessage), k.MessageId)), maxVisibility)
+		delay = byFailures.Delay(receives(k.SQSMessage), k.MessageId)
 	}
+	delay = min(max(delay, r.RetryAfter), maxVisibility)
+	if !k.giveUpAt.IsZero() && time.Now().Before(k.giveUpAt) {
+		// It must come back in time to be dead-lettered.
+		delay = min(delay, max(time.Until(k.giveUpAt), time.Second))
+	}
+	return delay
 }
 
 // delay sets when each kept message comes back. If that fails, it comes back

@@ -109,6 +109,9 @@ func TestWarmHandlerLeaksNothing(t *testing.T) {
 			for i := from; i < to; i++ {
 				do := []string{`"succeed"`, `"fail"`, `"panic"`, `"wait"`, `"overrun"`, `1e999`}[i%6]
 				ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+				if i%12 == 3 || i%12 == 4 {
+					time.AfterFunc(time.Second, cancel) // these are interrupted, and the others that wait run out of time
+				}
 				_, err := h.Invoke(ctx, []byte(toJSON(events.SQSEvent{Records: []events.SQSMessage{
 					message(fmt.Sprint("m", i), fmt.Sprintf(`{"key":%d,"do":%s}`, i, do)),
 				}})))

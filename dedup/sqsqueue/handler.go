@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
@@ -17,10 +18,12 @@ import (
 
 // A Handler answers Lambda's SQS events. It is safe for concurrent use.
 type Handler struct {
-	consumer *dedup.Consumer
-	cfg      Config
-	urls     sync.Map   // of queues, by ARN
-	metrics  sync.Mutex // guards cfg.Metrics
+	consumer   *dedup.Consumer
+	cfg        Config
+	urls       sync.Map    // of queues, by ARN
+	retentions sync.Map    // of queues, by ARN
+	hadNoTime  atomic.Bool // the last invocation had no time to start any work
+	metrics    sync.Mutex  // guards cfg.Metrics
 }
 
 var _ lambda.Handler = (*Handler)(nil)
@@ -39,12 +42,18 @@ func NewHandler(consumer *dedup.Consumer, cfg Config) (*Handler, error) {
 }
 
 // Handle processes an event, and lists the messages that must stay in the
-// queue. It returns an error only if the event is not from SQS.
+// queue. It returns an error only if the event is not from SQS, or if this invocation
+// and the last both had less time than dedup.Config.Margin.
 func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	if err := checkEvent(event); err != nil {
 		return events.SQSEventResponse{}, fmt.Errorf("sqsqueue: not an SQS event: %w", err)
 	}
 	kept := h.process(ctx, event.Records)
+	noTime := len(kept) > 0 && errors.Is(kept[0].result.Err, dedup.ErrNoTime)
+	if noTimeBefore := h.hadNoTime.Swap(noTime); noTime && noTimeBefore {
+		// It is not a stray late start. Failing the invocation raises Lambda's alarm.
+		return events.SQSEventResponse{}, fmt.Errorf("sqsqueue: %w", kept[0].result.Err)
+	}
 	h.delay(ctx, kept)
 
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}

@@ -31,10 +31,17 @@ func TestDeadline(t *testing.T) {
 		}
 		ctx, cancel = context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		r.expect(ctx, "processed processed interrupted", "3", message("1", "a"), message("2", "b"), message("3", "hang"))
-		if _, changed := r.sqs.hidden["receipt-3"]; changed || ctx.Err() != nil {
-			t.Errorf("visibility changed = %v, context: %v", changed, ctx.Err())
+		r.expect(ctx, "processed processed failed", "3", message("1", "a"), message("2", "b"), message("3", "hang"))
+		r.wantHidden("3", 1, 2)
+		if ctx.Err() != nil {
+			t.Error("the answer was late")
 		}
+
+		// A handler that is interrupted may still be running, so its message is left alone.
+		ctx, cancel = context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		r.expect(ctx, "interrupted", "4", message("4", "hang again"))
+		r.wantHidden("4", 0, 0)
 	})
 }
 

@@ -2,6 +2,7 @@ package sqsqueue
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +20,9 @@ import (
 // A retry is a message that stays in its queue, with the first result that keeps it there.
 type retry struct {
 	*events.SQSMessage
-	result dedup.Result
+	result        dedup.Result
+	giveUpAt      time.Time // see dedup.Delivery
+	batchAdvanced bool      // some message of its batch was acknowledged, or had its turn and failed
 }
 
 // process runs messages through the consumer, and returns those to keep.
@@ -28,8 +31,10 @@ func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []r
 	batch := dedup.Batch{Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN), Deliveries: make([]dedup.Delivery, 0, len(messages))}
 	source := make([]*events.SQSMessage, 0, len(messages)) // of each delivery; an S3 notice can make several
 	grouped := true
+	retention := h.retentionFor(ctx, messages)
 	for i := range messages {
 		d := delivery(&messages[i])
+		d.GiveUpAt = retention.giveUpAt(d.SentAt)
 		grouped = grouped && d.Group != ""
 		if h.cfg.KeepEnvelopes {
 			batch.Deliveries = append(batch.Deliveries, d)
@@ -53,10 +58,24 @@ func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []r
 	results := h.consumer.Process(ctx, batch)
 	h.writeMetrics(results, time.Since(start))
 
-	var kept []retry
+	return retries(source, results, retention)
+}
+
+// retries returns the messages that must stay in the queue. A message that made
+// several deliveries stays if any of them must, unless it has been dead-lettered:
+// the letter holds all of it.
+func retries(source []*events.SQSMessage, results []dedup.Result, retention retention) (kept []retry) {
+	deadLettered := map[*events.SQSMessage]bool{}
 	for i, r := range results {
-		if !r.Ack() && (len(kept) == 0 || kept[len(kept)-1].SQSMessage != source[i]) {
-			kept = append(kept, retry{source[i], r})
+		if r.DeadLettered {
+			deadLettered[source[i]] = true
+		}
+	}
+	advanced := slices.ContainsFunc(results, func(r dedup.Result) bool { return r.Ack() || r.Outcome == dedup.Failed })
+	for i, r := range results {
+		alreadyKept := len(kept) > 0 && kept[len(kept)-1].SQSMessage == source[i]
+		if !r.Ack() && !alreadyKept && !deadLettered[source[i]] {
+			kept = append(kept, retry{source[i], r, retention.giveUpAt(sentAt(source[i])), advanced})
 		}
 	}
 	return kept

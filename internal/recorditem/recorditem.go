@@ -28,6 +28,7 @@ const (
 	Outbox      = "outbox"
 	Kind        = "kind"
 	Steps       = "steps"
+	Unfinished  = "unfinished"
 )
 
 // Names are those of the attributes that a table may call otherwise.
@@ -38,7 +39,7 @@ func DefaultNames() Names { return Names{ID, Status, Expires, LeaseEnd, Data} }
 
 // All lists every attribute that a record may have.
 func (names Names) All() []string {
-	return []string{names.ID, names.Status, names.Expires, names.LeaseEnd, Owner, Doubt, Failures, Error, Fingerprint, names.Data, Outbox, Kind, Steps}
+	return []string{names.ID, names.Status, names.Expires, names.LeaseEnd, Owner, Doubt, Failures, Error, Fingerprint, names.Data, Outbox, Kind, Steps, Unfinished}
 }
 
 // String returns a string attribute.
@@ -69,6 +70,9 @@ func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
 	}
 	if r.Failures != 0 {
 		it[Failures] = Number(int64(r.Failures))
+	}
+	if r.Unfinished != 0 {
+		it[Unfinished] = Number(int64(r.Unfinished))
 	}
 	if r.Doubt {
 		it[Doubt] = &types.AttributeValueMemberBOOL{Value: true}
@@ -115,6 +119,9 @@ func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, err
 	}
 	if n, ok := number(Failures); ok {
 		r.Failures = int(n)
+	}
+	if n, ok := number(Unfinished); ok {
+		r.Unfinished = int(n)
 	}
 	if b, ok := it[Doubt].(*types.AttributeValueMemberBOOL); ok {
 		r.Doubt = b.Value

@@ -1,0 +1,153 @@
+package dedup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// maxWaitForOthers bounds the wait for a probe, or to run alone, where there is no deadline.
+const maxWaitForOthers = 30 * time.Second
+
+var errRateLimited = errors.New("Config.Rate allows no more starts in the time that is left")
+
+// An admission is one job's permission to run. It comes before the claim, so a job
+// that is turned away costs no write and leaves no doubt.
+//
+// It refers to nothing of the batch, since a handler that is abandoned keeps it.
+type admission struct {
+	route     *route
+	recordID  string
+	timetable timetable
+
+	slots     int64 // that it holds in the limiter
+	passage   passage
+	lastTried time.Time // when the key's previous attempt ended; zero if that is not known
+}
+
+// admit waits until the job may run. If it may not, the result says why. Otherwise
+// the caller must call leave.
+func (l *lane) admit(j *job) (*admission, Result) {
+	ctx := l.batch.workCtx
+	route := j.route
+	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, slots: 1, lastTried: j.lastTried()}
+	j.attempt.alone = j.attempt.mayKillItsWorker()
+	giveUpAt := ad.lastStart()
+	if j.attempt.alone {
+		ad.slots = route.limiter.allSlots
+		giveUpAt = ad.lastStartAfterOthers()
+	}
+	if !ad.hasTime(ctx) || !route.limiter.acquire(ctx, ad.slots, giveUpAt) {
+		return nil, Result{Outcome: Unstarted}
+	}
+
+	var refusal Result
+	ad.passage = route.breaker.pass(ctx, ad.recordID, ad.lastStartAfterOthers())
+	switch {
+	case !ad.passage.allowed:
+		refusal = Result{Outcome: Deferred, Err: ErrOutage, RetryAfter: probeInterval}
+	case !ad.hasTime(ctx):
+		refusal = Result{Outcome: Unstarted}
+	case !route.limiter.waitForRate(ctx, ad.lastStart()):
+		refusal = Result{Outcome: Deferred, Err: errRateLimited}
+	default:
+		return ad, Result{}
+	}
+	ad.leave(Unstarted)
+	return nil, refusal
+}
+
+// leave gives back what the admission holds.
+func (ad *admission) leave(outcome Outcome) {
+	if ad.passage.isProbe {
+		ad.route.breaker.endProbe(outcome)
+	}
+	ad.route.limiter.slots.Release(ad.slots)
+}
+
+// lastStart returns the last moment at which the handler, going by its recent runs,
+// can start and still finish. It is zero if there is no deadline.
+func (ad *admission) lastStart() time.Time {
+	if !ad.timetable.hasDeadline() {
+		return time.Time{}
+	}
+	return ad.timetable.lastStartFor(ad.route.pace.timeNeeded())
+}
+
+func (ad *admission) lastStartAfterOthers() time.Time {
+	if !ad.timetable.hasDeadline() {
+		return time.Now().Add(maxWaitForOthers)
+	}
+	return ad.lastStart()
+}
+
+func (ad *admission) hasTime(ctx context.Context) bool {
+	return ctx.Err() == nil && (!ad.timetable.hasDeadline() || time.Now().Before(ad.lastStart()))
+}
+
+// groupLimit returns the most messages, up to limit, that the handler has time for.
+func (ad *admission) groupLimit(limit int) int {
+	if ad.timetable.hasDeadline() {
+		limit = ad.route.pace.groupLimit(time.Until(ad.timetable.cancelAt), limit)
+	}
+	if ad.route.timeout > 0 {
+		limit = ad.route.pace.groupLimit(ad.route.timeout, limit)
+	}
+	return limit
+}
+
+// newWatch returns the watch for one run of the handler on that many messages.
+func (ad *admission) newWatch(messages int) *watch {
+	w := &watch{timetable: ad.timetable, timeout: ad.route.timeout, pace: ad.route.pace, messages: messages}
+	if w.timeout > 0 {
+		w.timedOut = make(chan struct{})
+	}
+	return w
+}
+
+// judge is [failureRules.judge], except that a failure which may be part of an
+// outage is put off and not counted.
+func (ad *admission) judge(end handlerEnd, failures int) Result {
+	result := ad.route.rules.judge(end, failures)
+	counted := result.Outcome == Failed || result.Reason == ReasonExhausted
+	if ad.route.breaker == nil || !counted {
+		return result
+	}
+	open, othersFail := ad.route.breaker.noteFailure(ad.recordID)
+	// A message that hangs may be all that a FIFO queue can deliver, so for an
+	// overrun it is enough that no other key is failing.
+	toBlame := ad.othersSucceed() || end.overran && !othersFail
+	if open || result.Reason == ReasonExhausted && !toBlame {
+		return Result{Outcome: Deferred, Err: fmt.Errorf("%w: %w", ErrOutage, result.Err), Failures: failures, RetryAfter: probeInterval}
+	}
+	return result
+}
+
+// othersSucceed reports whether another message succeeded between this one's last
+// attempt and this attempt. If the last is not known, a minute stands in for it.
+func (ad *admission) othersSucceed() bool {
+	if ad.lastTried.IsZero() {
+		return time.Since(ad.passage.lastSuccess) < time.Minute
+	}
+	return !ad.passage.lastSuccess.Before(ad.lastTried)
+}
+
+// lastTried returns when the job's key was last tried, to within a second and never
+// later than the truth. It is zero if that is not known.
+func (j *job) lastTried() time.Time {
+	records := j.route.records
+	switch {
+	case j.route.breaker == nil:
+		return time.Time{}
+	case records == nil:
+		return j.route.tally.of(j).lastFailure
+	}
+	previous := j.attempt.previous()
+	if previous == nil || previous.Expires.IsZero() {
+		return time.Time{}
+	}
+	// A record expires one retention after its last write, rounded up to a second.
+	age := records.now().Sub(previous.Expires.Add(-records.retention - time.Second))
+	return time.Now().Add(-age)
+}

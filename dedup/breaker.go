@@ -1,0 +1,130 @@
+package dedup
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// ErrOutage is in the error of a [Deferred] message that was put off because what
+// the handler calls seems to be down. See [Config.RideOut].
+var ErrOutage = errors.New("there seems to be an outage")
+
+const (
+	// The breaker opens when this many different keys fail with no success between.
+	keysToOpen = 5
+
+	// probeInterval is the time between the messages that an open breaker lets through.
+	probeInterval = 10 * time.Second
+
+	maxFailingKeys = 1000
+)
+
+// A breaker tells an outage from poison. Poison fails while other keys succeed. In
+// an outage, different keys fail and none succeeds. A nil breaker is always closed.
+//
+// Circuit-breaker libraries count calls and not keys, so to them one message that
+// is retried five times looks like an outage.
+type breaker struct {
+	logger *slog.Logger
+
+	mu          sync.Mutex
+	failing     map[string]bool // the keys that have failed since the last success
+	lastSuccess time.Time
+	lastProbe   time.Time     // or when it opened
+	probing     chan struct{} // closed when the probe that is running ends; nil if none is
+}
+
+func (b *breaker) isOpen() bool { return len(b.failing) >= keysToOpen }
+
+// A passage is a breaker's answer to a message that wants to run.
+type passage struct {
+	allowed     bool
+	isProbe     bool      // the caller must call endProbe
+	lastSuccess time.Time // of any key, as the message set out
+}
+
+// pass decides whether a message may run. While a probe is running, it waits for
+// that, up to giveUpAt, so that a whole batch runs as soon as an outage is over.
+func (b *breaker) pass(ctx context.Context, key string, giveUpAt time.Time) passage {
+	if b == nil {
+		return passage{allowed: true}
+	}
+	for {
+		p, probing := b.tryPass(key)
+		if probing == nil {
+			return p
+		}
+		ctx, cancel := contextUntil(ctx, giveUpAt)
+		select {
+		case <-probing:
+			cancel()
+		case <-ctx.Done():
+			cancel()
+			return passage{}
+		}
+	}
+}
+
+// tryPass returns an answer or, if a probe is running, the channel to wait on.
+func (b *breaker) tryPass(key string) (p passage, probing <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	interval := probeInterval
+	if b.failing[key] {
+		interval *= 3 // it may be poison, which must not take every probe
+	}
+	switch {
+	case !b.isOpen():
+		return passage{allowed: true, lastSuccess: b.lastSuccess}, nil
+	case b.probing != nil:
+		return passage{}, b.probing
+	case time.Since(b.lastProbe) < interval:
+		return passage{}, nil
+	}
+	b.probing = make(chan struct{})
+	return passage{allowed: true, isProbe: true, lastSuccess: b.lastSuccess}, nil
+}
+
+// endProbe lets the messages that waited for a probe go on. If the probe showed
+// nothing, as when it was a duplicate, one of them is the next.
+func (b *breaker) endProbe(outcome Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if outcome == Deferred || outcome == Unavailable || outcome == Interrupted {
+		b.lastProbe = time.Now()
+	}
+	close(b.probing)
+	b.probing = nil
+}
+
+func (b *breaker) noteSuccess() {
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.isOpen() {
+		b.logger.Warn("the breaker has closed: a message succeeded")
+	}
+	clear(b.failing)
+	b.lastSuccess = time.Now()
+}
+
+// noteFailure reports whether the breaker is now open, and whether any other key
+// has failed since the last success.
+func (b *breaker) noteFailure(key string) (open, othersFail bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wasOpen := b.isOpen()
+	if len(b.failing) < maxFailingKeys {
+		b.failing[key] = true
+	}
+	if b.isOpen() && !wasOpen {
+		b.lastProbe = time.Now()
+		b.logger.Error("the breaker has opened: different messages keep failing, so they are put off and not counted")
+	}
+	return b.isOpen(), len(b.failing) > 1
+}

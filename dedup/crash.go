@@ -1,0 +1,124 @@
+package dedup
+
+// A message that kills the process takes its whole batch down with it, and nothing
+// is left to say which message it was. So each attempt is noted in the record before
+// it starts, and the note is cleared when it ends. [Record.Unfinished] counts the
+// notes in a row that were never cleared.
+//
+// Neighbours collect such notes too. After two, a message runs with no other in the
+// process, so any further death is its own. After three of those, it is dead-lettered.
+//
+// In leased mode the claim is the note. A transaction has no claim, so there the
+// note costs a write, and is made only for a message that has been received often.
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"fmt"
+	"slices"
+)
+
+const (
+	unfinishedBeforeAlone = 2
+	deathsAlone           = 3
+	receivesBeforeNoting  = 3
+)
+
+var errKillsItsWorker = fmt.Errorf("the worker died %d times while it ran this message and no other", deathsAlone)
+
+// unfinished returns the number of attempts in a row, before this one, that never ended.
+func (a *attempt) unfinished() int {
+	previous := a.previous()
+	if previous == nil || a.identity.conflictsWith(identityOf(previous)) {
+		return 0
+	}
+	if a.noted() {
+		return a.unfinishedBefore
+	}
+	return previous.Unfinished
+}
+
+// noted reports whether the record is this attempt's own note, or its claim.
+func (a *attempt) noted() bool {
+	if a.lastSeen == nil || a.lastSeen.Unfinished == 0 {
+		return false
+	}
+	return a.lastSeen.Owner == a.owner || a.noteOwner != "" && a.lastSeen.Owner == a.noteOwner
+}
+
+func (a *attempt) mayKillItsWorker() bool { return a.unfinished() >= unfinishedBeforeAlone }
+
+func (a *attempt) killsItsWorker() bool { return a.unfinished() >= unfinishedBeforeAlone+deathsAlone }
+
+// noteIn counts this attempt in its next record. Beyond the first two, only an
+// attempt that runs alone counts.
+func (a *attempt) noteIn(next *Record) {
+	a.unfinishedBefore = a.unfinished()
+	next.Unfinished = a.unfinishedBefore
+	if a.alone || !a.mayKillItsWorker() {
+		next.Unfinished++
+	}
+}
+
+// noteAttempts writes the note of each job in a group that needs one. If a write
+// meets another record, the job learns of it, and the error is a *MismatchError.
+func (l *lane) noteAttempts(ctx context.Context, group []*job) error {
+	var due []*job
+	for _, j := range group {
+		if j.needsNote() {
+			due = append(due, j)
+		}
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	errs := make([]error, len(due))
+	inParallel(due, l.batch.consumer.cfg.Concurrency, func(j *job) {
+		errs[slices.Index(due, j)] = j.route.records.note(ctx, &j.attempt)
+	})
+	return cmp.Or(errs...)
+}
+
+func (j *job) needsNote() bool {
+	a := &j.attempt
+	return !a.noted() && (j.delivery.Receives >= receivesBeforeNoting || a.unfinished() > 0)
+}
+
+// note writes an attempt's note. The note has an owner of its own, because to the
+// attempt, a RELEASED record under its owner means that its failure was recorded.
+func (r *records) note(ctx context.Context, a *attempt) error {
+	a.noteOwner = rand.Text()
+	next := a.nextRecord(StatusReleased)
+	next.Owner = a.noteOwner
+	a.noteIn(&next)
+	if err := r.swap(ctx, a, next); err != nil {
+		return err
+	}
+	if !a.noted() {
+		return new(MismatchError)
+	}
+	a.markReadAfter = a.noteOwner // the record that it replaced had been checked
+	return nil
+}
+
+// clearNotes clears the notes of the lane's jobs that neither committed nor failed.
+func (l *lane) clearNotes() {
+	var noted []*job
+	for _, j := range l.jobs {
+		if j.attempt.noteOwner != "" && j.attempt.noted() && !j.mayHaveHung {
+			noted = append(noted, j)
+		}
+	}
+	inParallel(noted, l.batch.consumer.cfg.Concurrency, func(j *job) {
+		// If this is lost, the message may run alone next time, which does no harm.
+		_ = j.route.records.swap(l.batch.wrapUpCtx, &j.attempt, j.attempt.nextRecord(StatusReleased))
+	})
+}
+
+// rejectCrashed rejects a job that kills its worker. Its record stays as it is
+// until the dead letter is confirmed.
+func rejectCrashed(j *job) Result {
+	return Result{Outcome: Rejected, Reason: ReasonCrashed, Err: errKillsItsWorker, Failures: j.attempt.failures()}
+}

@@ -1,0 +1,57 @@
+package dedup
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+)
+
+// A limiter applies [Config.MaxHandlers] and [Config.Rate] to all of a consumer's
+// batches. It can also give one handler the consumer to itself.
+type limiter struct {
+	slots    *semaphore.Weighted
+	allSlots int64
+	rate     *rate.Limiter // nil if there is no limit
+}
+
+func newLimiter(cfg Config) *limiter {
+	l := &limiter{allSlots: int64(cmp.Or(cfg.MaxHandlers, math.MaxInt32))}
+	l.slots = semaphore.NewWeighted(l.allSlots)
+	if cfg.Rate > 0 {
+		l.rate = rate.NewLimiter(rate.Limit(cfg.Rate), 1)
+	}
+	return l
+}
+
+// acquire takes n slots, and reports whether it got them by giveUpAt. If that is
+// zero, it waits for as long as ctx lasts.
+func (l *limiter) acquire(ctx context.Context, n int64, giveUpAt time.Time) bool {
+	if l.slots.TryAcquire(n) {
+		return true
+	}
+	ctx, cancel := contextUntil(ctx, giveUpAt)
+	defer cancel()
+	return l.slots.Acquire(ctx, n) == nil
+}
+
+// waitForRate reports whether the rate allowed one more start by giveUpAt. It
+// returns at once if it can tell that it will not.
+func (l *limiter) waitForRate(ctx context.Context, giveUpAt time.Time) bool {
+	if l.rate == nil {
+		return true
+	}
+	ctx, cancel := contextUntil(ctx, giveUpAt)
+	defer cancel()
+	return l.rate.Wait(ctx) == nil
+}
+
+func contextUntil(ctx context.Context, end time.Time) (context.Context, context.CancelFunc) {
+	if end.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, end)
+}

@@ -1,0 +1,29 @@
+package dedup
+
+import (
+	"errors"
+	"time"
+)
+
+// RetryAfter puts a message off: it is retried no sooner than wait from now, and no
+// failure is counted. Use it when the trouble is not the message's own, as when a
+// vendor answers 429. err says why, and may be nil.
+//
+// It also says that the effect did not happen, so it leaves no doubt. If the effect
+// may have happened, wrap err in [Uncertain] first.
+//
+// A message that is put off again and again waits longer each time, as queues limit
+// how often they deliver one.
+func RetryAfter(err error, wait time.Duration) error {
+	if err == nil {
+		err = errors.New("not now")
+	}
+	return deferralError{err, max(wait, 0)}
+}
+
+type deferralError struct {
+	error
+	wait time.Duration
+}
+
+func (e deferralError) Unwrap() error { return e.error }
