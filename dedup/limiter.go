@@ -19,7 +19,7 @@ type limiter struct {
 }
 
 func newLimiter(cfg Config) *limiter {
-	l := &limiter{allSlots: int64(cmp.Or(cfg.MaxHandlers, math.MaxInt32))}
+	l := &limiter{allSlots: int64(cmp.Or(max(cfg.MaxHandlers, 0), math.MaxInt32))}
 	l.slots = semaphore.NewWeighted(l.allSlots)
 	if cfg.Rate > 0 {
 		l.rate = rate.NewLimiter(rate.Limit(cfg.Rate), 1)

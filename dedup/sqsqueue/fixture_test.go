@@ -113,7 +113,7 @@ func (r *rig) startWith(settings dedup.Config, mode dedup.Mode, cfg sqsqueue.Con
 	if err != nil {
 		t.Fatal(err)
 	}
-	if cfg.AWS.Region == "" {
+	if cfg.AWS.Region == "" && cfg.Client == nil {
 		cfg.Client = &r.sqs
 	}
 	cfg.Metrics, cfg.Logger = &r.metrics, slog.New(slog.NewTextHandler(&r.logs, nil))
