@@ -21,31 +21,7 @@ import (
 // release wrote. The fixture must never change, nor what these cases expect.
 func TestRecordsOfFormat1AreHonoured(t *testing.T) {
 	f := setUp(t)
-	data, err := os.ReadFile("testdata/format1.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var items []map[string]struct {
-		S, N *string
-		BOOL *bool
-	}
-	if err := json.Unmarshal(data, &items); err != nil {
-		t.Fatal(err)
-	}
-	for _, attributes := range items {
-		it := item{}
-		for name, v := range attributes {
-			switch {
-			case v.S != nil:
-				it[name] = s(*v.S)
-			case v.N != nil:
-				it[name] = n(*v.N)
-			default:
-				it[name] = &types.AttributeValueMemberBOOL{Value: *v.BOOL}
-			}
-		}
-		f.seed(it)
-	}
+	f.seedFrom("testdata/format1.json")
 
 	var outbox deduptest.Outbox
 	for _, c := range format1Cases() {
@@ -86,6 +62,35 @@ func TestRecordsOfFormat1AreHonoured(t *testing.T) {
 		if got != want+"\n" {
 			t.Errorf("the step gave %q, want %q", got, want)
 		}
+	}
+}
+
+// seedFrom fills the table from a file of items.
+func (f *fixture) seedFrom(path string) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	var items []map[string]struct {
+		S, N *string
+		BOOL *bool
+	}
+	if err := json.Unmarshal(data, &items); err != nil {
+		f.t.Fatal(err)
+	}
+	for _, attributes := range items {
+		it := item{}
+		for name, v := range attributes {
+			switch {
+			case v.S != nil:
+				it[name] = s(*v.S)
+			case v.N != nil:
+				it[name] = n(*v.N)
+			default:
+				it[name] = &types.AttributeValueMemberBOOL{Value: *v.BOOL}
+			}
+		}
+		f.seed(it)
 	}
 }
 
