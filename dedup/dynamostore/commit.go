@@ -15,8 +15,15 @@ import (
 
 // Commit implements [dedup.TxStore] with one TransactWriteItems.
 func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(*Tx) error) error {
-	var tx Tx
-	if err := stage(&tx); err != nil {
+	tx := Tx{store: s}
+	failure := stage(&tx)
+	if tx.readFailure != nil {
+		return tx.readFailure // the store's trouble, whatever the handler made of it
+	}
+	if failure != nil {
+		return tx.refusal(ctx, failure)
+	}
+	if err := tx.stageModifications(); err != nil {
 		return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
 	}
 	items := make([]types.TransactWriteItem, 0, len(writes)+len(tx.actions))
@@ -66,6 +73,8 @@ func (s *Store) cancelled(ctx context.Context, cancel *types.TransactionCanceled
 			old[writes[i].Record.ID] = reason.Item
 		case code == "TransactionConflict", code == "ThrottlingError", code == "ProvisionedThroughputExceeded", code == "RequestLimitExceeded":
 			contention = fmt.Errorf("%w: %s", dedup.ErrContention, code)
+		case code == "ConditionalCheckFailed" && errors.Is(actions[own].otherwise, dedup.ErrContention):
+			contention = actions[own].otherwise // the other actions may rest on the same stale read
 		case own < 0 || refusal != nil:
 		case code == "ConditionalCheckFailed" && actions[own].otherwise != nil:
 			refusal = actions[own].otherwise

@@ -104,32 +104,44 @@ func (s *Store) getBatch(ctx context.Context, ids []string) (map[string]dedup.Re
 	for i, id := range ids {
 		keys[i] = s.key(id)
 	}
-	records := make(map[string]dedup.Record, len(ids))
+	items, err := s.readItems(ctx, s.table, keys, ids[0])
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[string]dedup.Record, len(items))
+	for _, it := range items {
+		r, err := s.names.Decode(it)
+		if err != nil {
+			return nil, err
+		}
+		records[r.ID] = r
+	}
+	return records, nil
+}
+
+// readItems returns those of the items that exist, by a strongly consistent read. The
+// seed varies its pauses.
+func (s *Store) readItems(ctx context.Context, table string, keys []item, seed string) ([]item, error) {
+	var found []item
 	for try := 1; ; try++ {
 		out, err := s.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems: map[string]types.KeysAndAttributes{s.table: {Keys: keys, ConsistentRead: aws.Bool(true)}},
+			RequestItems: map[string]types.KeysAndAttributes{table: {Keys: keys, ConsistentRead: aws.Bool(true)}},
 		})
 		if err != nil {
 			return nil, err
 		}
 		// The reply holds only our table, but may list it by name even if we asked by ARN.
 		for _, items := range out.Responses {
-			for _, it := range items {
-				r, err := s.names.Decode(it)
-				if err != nil {
-					return nil, err
-				}
-				records[r.ID] = r
-			}
+			found = append(found, items...)
 		}
 		keys = nil
 		for _, unprocessed := range out.UnprocessedKeys {
 			keys = append(keys, unprocessed.Keys...)
 		}
 		if len(keys) == 0 {
-			return records, nil
+			return found, nil
 		}
-		if !pause(ctx, try, ids[0]) {
+		if !pause(ctx, try, seed) {
 			return nil, fmt.Errorf("%d keys were left unprocessed", len(keys))
 		}
 	}

@@ -45,3 +45,29 @@ func TestRefusalNeedsNoRead(t *testing.T) {
 		t.Errorf("read %v", reads)
 	}
 }
+
+// The embedded emulator cannot compare maps, lists, sets or binary values, nor read a
+// condition on a name that holds a space.
+func TestModifyKeepsEveryTypeAndSeesChangesInPlace(t *testing.T) {
+	f := setUp(t)
+	everyType := func(nested string) item {
+		return item{
+			"id": s("balance"), "a.b c": s(""), "bytes": &types.AttributeValueMemberB{Value: []byte{0, 1}},
+			"bool": &types.AttributeValueMemberBOOL{Value: true}, "null": &types.AttributeValueMemberNULL{Value: true},
+			"strings": &types.AttributeValueMemberSS{Value: []string{"a"}}, "numbers": &types.AttributeValueMemberNS{Value: []string{"1"}},
+			"blobs": &types.AttributeValueMemberBS{Value: [][]byte{{1}}}, "list": &types.AttributeValueMemberL{Value: []types.AttributeValue{n("1")}},
+			"map": &types.AttributeValueMemberM{Value: item{"x": s(nested)}},
+		}
+	}
+	before := everyType("old")
+	before["gone"] = n("1")
+	f.seed(before)
+	expect(t, f.modifying(func(it item) (item, error) {
+		it["map"].(*types.AttributeValueMemberM).Value["x"] = s("new")
+		delete(it, "gone")
+		return it, nil
+	}), batch(order{"a", 1}), "processed")
+	want := everyType("new")
+	want["sqsonce_version"] = f.stored("balance")["sqsonce_version"]
+	f.want("balance", want)
+}

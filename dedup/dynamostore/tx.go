@@ -7,7 +7,16 @@ import "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 //
 // DynamoDB limits a transaction to 100 actions and 4 MB. Each idempotency record
 // counts as one action. No two actions may touch the same item.
-type Tx struct{ actions []*Action }
+//
+// To write something that depends on what an item holds, use [Tx.Modify].
+type Tx struct {
+	actions []*Action
+
+	// These serve [Tx.Modify].
+	store         *Store
+	modifications []*modification
+	readFailure   error
+}
 
 // An Action is one write or check in a [Tx].
 type Action struct {
@@ -17,7 +26,8 @@ type Action struct {
 
 // Else makes err the handler's error if the action's condition fails. Wrap it
 // in dedup.Permanent to dead-letter the message, or give dedup.ErrIgnore to drop
-// it. Without Else, a failed condition is an ordinary failure, and is retried.
+// it. Give dedup.ErrContention to run the handler again with no failure counted.
+// Without Else, a failed condition is an ordinary failure, and is retried.
 func (a *Action) Else(err error) { a.otherwise = err }
 
 // Put stages the creation or replacement of an item.

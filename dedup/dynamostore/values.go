@@ -1,0 +1,63 @@
+package dynamostore
+
+import (
+	"bytes"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+)
+
+// cloneItem returns a copy that shares no memory with the item. It is never nil.
+func cloneItem(it item) item {
+	clone := make(item, len(it))
+	for name, v := range it {
+		clone[name] = cloneValue(v)
+	}
+	return clone
+}
+
+// cloneValue returns a deep copy. It sorts sets, as their order means nothing.
+func cloneValue(v types.AttributeValue) types.AttributeValue {
+	switch v := v.(type) {
+	case *types.AttributeValueMemberS:
+		return new(*v)
+	case *types.AttributeValueMemberN:
+		return new(*v)
+	case *types.AttributeValueMemberBOOL:
+		return new(*v)
+	case *types.AttributeValueMemberNULL:
+		return new(*v)
+	case *types.AttributeValueMemberB:
+		return &types.AttributeValueMemberB{Value: bytes.Clone(v.Value)}
+	case *types.AttributeValueMemberSS:
+		return &types.AttributeValueMemberSS{Value: slices.Sorted(slices.Values(v.Value))}
+	case *types.AttributeValueMemberNS:
+		return &types.AttributeValueMemberNS{Value: slices.Sorted(slices.Values(v.Value))}
+	case *types.AttributeValueMemberBS:
+		set := cloneEach(v.Value, bytes.Clone)
+		slices.SortFunc(set, bytes.Compare)
+		return &types.AttributeValueMemberBS{Value: set}
+	case *types.AttributeValueMemberL:
+		return &types.AttributeValueMemberL{Value: cloneEach(v.Value, cloneValue)}
+	case *types.AttributeValueMemberM:
+		return &types.AttributeValueMemberM{Value: cloneItem(v.Value)}
+	}
+	return v
+}
+
+func cloneEach[E any](elements []E, clone func(E) E) []E {
+	clones := make([]E, len(elements))
+	for i, e := range elements {
+		clones[i] = clone(e)
+	}
+	return clones
+}
+
+func sameItem(a, b item) bool { return maps.EqualFunc(a, b, sameValue) }
+
+// sameValue compares clones, so that the order of a set does not count.
+func sameValue(a, b types.AttributeValue) bool {
+	return reflect.DeepEqual(cloneValue(a), cloneValue(b))
+}
