@@ -13,7 +13,8 @@ import (
 )
 
 // TestStore checks a store against the contract of [dedup.Store]. It uses ids
-// of its own, so the store need not be empty.
+// of its own, so the store need not be empty. It does not ask for the fields of
+// [dedup.Record] that a store may drop.
 func TestStore(t *testing.T, store dedup.Store) {
 	run := func(name string, f func(bench)) { t.Run(name, func(t *testing.T) { f(newBench(t, store)) }) }
 

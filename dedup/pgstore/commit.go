@@ -29,6 +29,10 @@ type Tx interface {
 // Commit implements [dedup.TxStore]. The records are written first, so a
 // duplicate waits for the first delivery's transaction and its handler never runs.
 func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx) error) error {
+	t, err := s.table(ctx)
+	if err != nil {
+		return err
+	}
 	tx, err := s.pool.Begin(ctx)
 	if err != nil {
 		return fmt.Errorf("beginning a transaction: %w", err)
@@ -37,7 +41,7 @@ func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx)
 
 	// The records are written in order of id, so that two groups cannot deadlock on them.
 	first := slices.SortedFunc(slices.Values(writes), func(a, b dedup.Write) int { return cmp.Compare(a.Record.ID, b.Record.ID) })
-	if err := write(ctx, tx, first); err != nil {
+	if err := t.write(ctx, tx, first); err != nil {
 		return ours(err)
 	}
 	before := slices.Clone(writes)
@@ -60,7 +64,7 @@ func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx)
 		}
 	}
 	if len(changed) > 0 {
-		if err := write(ctx, tx, changed); err != nil {
+		if err := t.write(ctx, tx, changed); err != nil {
 			return ours(err)
 		}
 	}

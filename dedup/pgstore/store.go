@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,12 +24,16 @@ import (
 //go:embed schema.sql
 var schema string
 
-// Schema returns the SQL that creates the table. Running it again does nothing.
+// Schema returns the SQL that creates the table, or brings an older one up to date.
+// Running it again changes nothing.
 func Schema() string { return schema }
 
 // A Store keeps records in PostgreSQL. It supports every mode of a [dedup.Consumer],
 // and several consumers may share one Store.
-type Store struct{ pool *pgxpool.Pool }
+type Store struct {
+	pool       *pgxpool.Pool
+	knownTable atomic.Pointer[table] // nil until first use
+}
 
 var _ dedup.TxStore[Tx] = (*Store)(nil)
 
@@ -38,7 +43,7 @@ var _ dedup.TxStore[Tx] = (*Store)(nil)
 // a second one from the same pool. Leased handlers and steps should run their own
 // queries on a separate pool. Otherwise those queries can take every connection, and
 // keep a lease from being renewed.
-func New(pool *pgxpool.Pool) *Store { return &Store{pool} }
+func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool} }
 
 // Validate reports what was wrong with New's argument. [dedup.New] calls it.
 func (s *Store) Validate() error {
@@ -50,12 +55,20 @@ func (s *Store) Validate() error {
 
 // Get implements [dedup.Store].
 func (s *Store) Get(ctx context.Context, ids []string) (map[string]dedup.Record, error) {
-	return get(ctx, s.pool, ids)
+	t, err := s.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.get(ctx, s.pool, ids)
 }
 
 // Swap implements [dedup.Store] with one conditional statement.
 func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
-	return write(ctx, s.pool, []dedup.Write{w})
+	t, err := s.table(ctx)
+	if err != nil {
+		return err
+	}
+	return t.write(ctx, s.pool, []dedup.Write{w})
 }
 
 // Sweep deletes expired records, a thousand at a time, and returns how many it
@@ -84,32 +97,25 @@ type session interface {
 	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
 }
 
-const (
-	columns = `status, owner, expires, lease_end, doubt, failures, error, fingerprint, data, outbox`
-	values  = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11`
-
-	// An insert that meets an uncommitted row waits for its transaction to end.
-	create = `INSERT INTO sqsonce_records AS r (id, ` + columns + `) VALUES ($1, ` + values + `)
-		ON CONFLICT (id) DO UPDATE SET (` + columns + `) = (` + values + `) WHERE r.expires <= $12`
-	replace = `UPDATE sqsonce_records SET (` + columns + `) = (` + values + `)
-		WHERE id = $1 AND owner = $12 AND status = $13 AND lease_end IS NOT DISTINCT FROM $14`
-)
-
 // write sends the writes in one round trip, and reports all that were refused.
-func write(ctx context.Context, db session, writes []dedup.Write) error {
+func (t *table) write(ctx context.Context, db session, writes []dedup.Write) error {
 	var batch pgx.Batch
 	var refused []string
 	for _, w := range writes {
 		r := w.Record
-		sql := create
-		args := []any{r.ID, r.Status, r.Owner, nullable(r.Expires), nullable(r.LeaseEnd), r.Doubt, r.Failures, r.Error, r.Fingerprint, r.Data, r.Outbox}
-		if w.Prev == nil {
-			args = append(args, w.Now)
-		} else {
-			sql = replace
-			args = append(args, w.Prev.Owner, w.Prev.Status, nullable(w.Prev.LeaseEnd))
+		sql := t.create
+		args := pgx.NamedArgs{
+			"id": r.ID, "status": r.Status, "owner": r.Owner, "expires": nullable(r.Expires), "lease_end": nullable(r.LeaseEnd),
+			"doubt": r.Doubt, "failures": r.Failures, "error": r.Error, "fingerprint": r.Fingerprint, "data": r.Data, "outbox": r.Outbox,
+			"extra": encodeExtra(r), "now": w.Now,
 		}
-		batch.Queue(sql, args...).Exec(func(tag pgconn.CommandTag) error {
+		if w.Prev != nil {
+			sql = t.replace
+			args["prev_owner"] = w.Prev.Owner
+			args["prev_status"] = w.Prev.Status
+			args["prev_lease_end"] = nullable(w.Prev.LeaseEnd)
+		}
+		batch.Queue(sql, args).Exec(func(tag pgconn.CommandTag) error {
 			if tag.RowsAffected() == 0 {
 				refused = append(refused, r.ID)
 			}
@@ -122,7 +128,7 @@ func write(ctx context.Context, db session, writes []dedup.Write) error {
 	if len(refused) == 0 {
 		return nil
 	}
-	records, err := get(ctx, db, refused)
+	records, err := t.get(ctx, db, refused)
 	if err != nil {
 		return err
 	}
@@ -136,17 +142,22 @@ func write(ctx context.Context, db session, writes []dedup.Write) error {
 	return &dedup.MismatchError{Found: found}
 }
 
-func get(ctx context.Context, db session, ids []string) (map[string]dedup.Record, error) {
+func (t *table) get(ctx context.Context, db session, ids []string) (map[string]dedup.Record, error) {
 	var (
 		r                 dedup.Record
 		expires, leaseEnd pgtype.Timestamptz
+		extra             *string
 	)
 	records := make(map[string]dedup.Record, len(ids))
-	rows, _ := db.Query(ctx, `SELECT id, `+columns+` FROM sqsonce_records WHERE id = ANY($1)`, ids) // ForEachRow reports its error
-	_, err := pgx.ForEachRow(rows, []any{&r.ID, &r.Status, &r.Owner, &expires, &leaseEnd, &r.Doubt, &r.Failures, &r.Error, &r.Fingerprint, &r.Data, &r.Outbox}, func() error {
+	rows, _ := db.Query(ctx, t.read, ids) // ForEachRow reports its error
+	_, err := pgx.ForEachRow(rows, []any{&r.ID, &r.Status, &r.Owner, &expires, &leaseEnd, &r.Doubt, &r.Failures, &r.Error, &r.Fingerprint, &r.Data, &r.Outbox, &extra}, func() error {
 		r.Expires = expires.Time
 		r.LeaseEnd = leaseEnd.Time
-		records[r.ID] = r
+		record := r // r serves every row, so it must not take this row's optional fields
+		if err := decodeExtra(extra, &record); err != nil {
+			return fmt.Errorf("the column extra of %q: %w", r.ID, err)
+		}
+		records[r.ID] = record
 		return nil
 	})
 	if err != nil {

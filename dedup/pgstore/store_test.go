@@ -95,6 +95,10 @@ func TestPostgres(t *testing.T) {
 		run("conformance, "+isolation, isolation, func(db database) { deduptest.TestTxStore(db.T, db.Store, add, db.value) })
 	}
 
+	run("optional fields", "read committed", keepsOptionalFields)
+	run("a table that was not migrated", "read committed", worksUnmigrated)
+	run("read then write", "read committed", readsThenWrites)
+
 	run("whose fault an error is", "read committed", func(db database) {
 		c := db.consumer(nil, func(ctx context.Context, tx pgstore.Tx, m message) error {
 			err := add(ctx, tx, "total", 1)

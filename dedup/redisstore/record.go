@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/recordextra"
 )
 
-// stored is record format 1, as JSON.
+// stored is record format 1, as JSON. The optional fields follow in the same object.
 type stored struct {
 	Status      dedup.Status `json:"status"`
 	Owner       string       `json:"owner,omitempty"`
@@ -35,7 +36,12 @@ func toStored(r dedup.Record) stored {
 
 func encode(r dedup.Record) []byte {
 	raw, _ := json.Marshal(toStored(r)) // strings and numbers always marshal
-	return raw
+	extra := recordextra.Of(r)
+	if len(extra) == 0 {
+		return raw
+	}
+	more, _ := json.Marshal(extra)
+	return fmt.Appendf(nil, "%s,%s", raw[:len(raw)-1], more[1:]) // the two objects as one
 }
 
 func decode(id, raw string) (dedup.Record, error) {
@@ -49,6 +55,9 @@ func decode(id, raw string) (dedup.Record, error) {
 	}
 	if s.LeaseEnd != 0 {
 		r.LeaseEnd = time.UnixMilli(s.LeaseEnd)
+	}
+	if err := recordextra.Read([]byte(raw), &r); err != nil {
+		return dedup.Record{}, fmt.Errorf("the record %q in Redis is unreadable: %w", id, err)
 	}
 	return r, nil
 }
