@@ -42,7 +42,7 @@ func (l *lane) rejectOldFollowers() {
 			return
 		}
 		if result := l.rejectIfTooOld(j, j.currentResult()); result.Outcome == Rejected && !j.attempt.ownsRecord() {
-			l.finish(j, l.settle(j, result))
+			j.finish(l.settle(j, result))
 		}
 	}
 }

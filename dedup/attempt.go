@@ -66,22 +66,6 @@ func (a *attempt) previous() *Record {
 	return a.lastSeen
 }
 
-// failures returns the number of failures that the attempt inherits.
-//
-// Failures are counted by key. If the payload has changed, the count is capped at
-// the new message's redeliveries. So a corrected message starts again, but two
-// that fail in turn cannot wipe each other's count for ever.
-func (a *attempt) failures() int {
-	previous := a.previous()
-	switch {
-	case previous == nil:
-		return 0
-	case a.identity.conflictsWith(identityOf(previous)):
-		return min(previous.Failures, a.redeliveries)
-	}
-	return previous.Failures
-}
-
 // inDoubt reports whether an earlier attempt may have had its effect.
 func (a *attempt) inDoubt() bool {
 	previous := a.previous()
@@ -101,6 +85,7 @@ func (a *attempt) nextRecord(status Status) Record {
 	}
 	if previous := a.previous(); previous != nil {
 		next.Steps = previous.Steps
+		next.FailuresByPayload = previous.FailuresByPayload
 		if !a.identity.conflictsWith(identityOf(previous)) {
 			next.Error = previous.Error
 		}

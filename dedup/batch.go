@@ -82,7 +82,7 @@ func newBatchRun(c *Consumer, b Batch) *batchRun {
 
 // run does the work in the background, so that it can answer on time whatever
 // the user's code does.
-func (b *batchRun) run(ctx context.Context) (results, unlogged []Result) {
+func (b *batchRun) run(ctx context.Context) []Result {
 	var stopWork, stopWrapUp context.CancelFunc
 	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
 	b.workCtx, stopWork = b.timetable.workContext(ctx)
@@ -134,18 +134,12 @@ func (b *batchRun) canStartWork() bool {
 
 // results may be called while lanes are still running. It reads the last job first,
 // so that a job is never reported as further on than one ahead of it in its lane.
-// unlogged are the results of the jobs that no lane finished.
-func (b *batchRun) results() (results, unlogged []Result) {
-	results = make([]Result, len(b.jobs))
+func (b *batchRun) results() []Result {
+	results := make([]Result, len(b.jobs))
 	for i, j := range slices.Backward(b.jobs) {
-		result, final := j.answer()
-		results[i] = result
-		if !final {
-			unlogged = append(unlogged, result)
-		}
+		results[i] = j.currentResult()
 	}
-	slices.Reverse(unlogged)
-	return results, unlogged
+	return results
 }
 
 // reportNoTime explains a batch that came with less time than the margin. If that is

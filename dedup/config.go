@@ -66,10 +66,8 @@ type Config struct {
 	Outbox Sender
 
 	// MaxAttempts is the number of handler failures after which a message is
-	// dead-lettered. The default is 5.
-	//
-	// Failures are counted by key. If the payload changes, the count is capped at
-	// the new message's redeliveries, so a corrected message starts again.
+	// dead-lettered. Copies of a message share their count, and a corrected payload
+	// starts again. The default is 5.
 	MaxAttempts int
 
 	// HoldOnDoubt, in leased mode, dead-letters a message for review when an

@@ -36,8 +36,8 @@ func (c *Consumer) Name() string { return c.cfg.Name }
 // Process returns before ctx's deadline, and soon after its cancellation, with
 // what has finished by then, even if a handler ignores its context.
 func (c *Consumer) Process(ctx context.Context, b Batch) []Result {
-	results, unlogged := newBatchRun(c, b).run(ctx)
-	c.logInTime(ctx, unlogged)
+	results := newBatchRun(c, b).run(ctx)
+	c.logInTime(ctx, results)
 	for _, r := range results {
 		c.report(ctx, r)
 	}

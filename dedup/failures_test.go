@@ -75,6 +75,30 @@ func TestTwoPayloadsThatFailInTurnReachTheLimit(t *testing.T) {
 	})
 }
 
+func TestAPayloadIsNotBlamedForAnothersFailures(t *testing.T) {
+	recordingModes(t, func(r *rig, worker maker) {
+		r.cfg.MaxAttempts = 2
+		c := worker(r, failing(errBoom))
+		r.expect(c, orders("A=1"), "failed")
+		r.expect(c, redelivered(orders("A=2")), "failed")
+		r.expect(c, orders("A=1"), "rejected:exhausted")
+	})
+}
+
+func TestAStoreWithOnlyTheOldFieldsStillReachesTheLimit(t *testing.T) {
+	recordingModes(t, func(r *rig, worker maker) {
+		r.cfg.MaxAttempts = 2
+		r.store.onSwap = func(ctx context.Context, w dedup.Write, _ func() error) error {
+			w.Record.FailuresByPayload = ""
+			return r.store.Store.Swap(ctx, w)
+		}
+		c := worker(r, failing(errBoom))
+		r.expect(c, orders("A=1"), "failed")
+		r.expect(c, orders("A=2"), "failed")
+		r.expect(c, redelivered(orders("A=1")), "rejected:exhausted")
+	})
+}
+
 func TestRepeatedWriteDoesNotCountAFailureTwice(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cfg.MaxAttempts = 3

@@ -30,10 +30,9 @@ type job struct {
 	copies      *copies // set if its key occurs again in the batch
 	earlierCopy *job    // the first job of its lane with the same key, if not itself
 
-	mu       sync.Mutex // guards the fields below
-	result   Result     // what Process reports if it returns now
-	final    bool       // the lane has finished with the job, so result will not change
-	answered bool       // Process has taken its result
+	mu     sync.Mutex // guards the fields below
+	result Result     // what Process reports if it returns now
+	final  bool       // the lane has finished with the job, so result will not change
 }
 
 func newJob(index int, d Delivery, r *route) *job {
@@ -66,21 +65,12 @@ func (j *job) publish(r Result) {
 	j.result = j.identify(r)
 }
 
-// finish sets the job's last result, and reports whether that was in time for the answer.
-func (j *job) finish(r Result) (inTime bool) {
+// finish sets the job's last result.
+func (j *job) finish(r Result) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.result = j.identify(r)
 	j.final = true
-	return !j.answered
-}
-
-// answer returns the result that Process reports, and whether the lane finished the job.
-func (j *job) answer() (result Result, final bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.answered = true
-	return j.result, j.final
 }
 
 // identify returns r with the ids of the job's message and record.

@@ -15,7 +15,7 @@ import (
 // A Key says what makes two messages the same. A message whose key, or any part
 // of it, is missing, null, empty or blank is rejected. Keys are joined with [Key.And].
 type Key struct {
-	name     string   // says where it is read from
+	name     string   // says where it is read from; a stored kind's scheme depends on it, so it must never change
 	paths    []string // the payload's fields that it is made of
 	optional bool
 	usesKind bool

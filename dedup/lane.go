@@ -25,20 +25,13 @@ func (l *lane) run() {
 	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
 		j := l.jobs[l.next]
 		result := l.settle(j, l.rejectIfTooOld(j, l.decide(j)))
-		l.finish(j, result)
+		j.finish(result)
 		if l.batch.ordered && !result.Ack() {
 			l.stopped = true
 		}
 	}
 	l.clearNotes()
 	l.rejectOldFollowers()
-}
-
-// finish gives a job its last result, and logs it.
-func (l *lane) finish(j *job, result Result) {
-	if j.finish(result) {
-		l.batch.consumer.log(l.batch.wrapUpCtx, j.identify(result))
-	}
 }
 
 // followers returns the jobs behind the one that is being processed.

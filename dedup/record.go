@@ -48,6 +48,9 @@ type Record struct {
 	Kind  string // "<scheme>:<the message's kind>", or empty
 	Steps string // the record ids of the steps that the handler called, one to a line
 
+	// FailuresByPayload keeps the counts apart if different payloads fail under the key.
+	FailuresByPayload string
+
 	// Unfinished counts the attempts in a row that started and never reported back,
 	// including one that is running.
 	Unfinished int

@@ -77,6 +77,7 @@ func (r *records) prepareWrite(a *attempt, next Record) Write {
 	if next.Status != StatusCommitted {
 		next.Expires = time.Unix(keepFrom.Add(r.retention).Unix()+1, 0)
 	}
+	next.FailuresByPayload = withOwnCount(&next)
 	if r.powertools {
 		next = toPowertoolsForm(next)
 	}

@@ -21,21 +21,19 @@ func (r Result) level() slog.Level {
 	return slog.LevelWarn
 }
 
-func (c *Consumer) log(ctx context.Context, r Result) {
-	if level := r.level(); c.cfg.Logger.Enabled(ctx, level) {
-		c.cfg.Logger.LogAttrs(ctx, level, "message", r.attrs(c.cfg.Name)...)
-	}
-}
-
-// logInTime logs results once a batch is over, until that would make its answer late.
+// logInTime logs each result, until that would make the batch's answer late.
 func (c *Consumer) logInTime(ctx context.Context, results []Result) {
+	logger := c.cfg.Logger
 	deadline, hasDeadline := ctx.Deadline()
 	for i, r := range results {
+		if !logger.Enabled(ctx, r.level()) {
+			continue
+		}
 		if hasDeadline && time.Until(deadline) < c.cfg.Margin/5 {
-			c.cfg.Logger.WarnContext(ctx, "there is no time to log the batch's other unfinished messages", "consumer", c.cfg.Name, "count", len(results)-i)
+			logger.ErrorContext(ctx, "there is no time to log the rest of the batch", "consumer", c.cfg.Name, "messages", len(results)-i)
 			return
 		}
-		c.log(ctx, r)
+		logger.LogAttrs(ctx, r.level(), "message", r.attrs(c.cfg.Name)...)
 	}
 }
 

@@ -46,8 +46,10 @@ func TestLeasedLifeOfARecord(t *testing.T) {
 		}
 	}
 	expect(t, c, batch(order{"a", 1}), "failed")
-	check(during, item{"status": s("INPROGRESS"), "in_progress_expiration": n("4000000032000"), "expiration": n("4002592033")})
-	check(f.stored("shop#a"), item{"status": s("RELEASED"), "failures": n("1"), "error": s("declined"), "expiration": n("4002592001")})
+	check(during, item{"status": s("INPROGRESS"), "in_progress_expiration": n("4000000032000"), "expiration": n("4002592033"), "unfinished": n("1")})
+	check(f.stored("shop#a"), item{
+		"status": s("RELEASED"), "failures": n("1"), "failures_by_payload": s("5da4b255=1"), "error": s("declined"), "expiration": n("4002592001"),
+	})
 
 	next = nil
 	expect(t, c, batch(order{"a", 1}), "processed")

@@ -15,8 +15,10 @@ import (
 // line here.
 func fields(r *dedup.Record) map[string]any {
 	return map[string]any{
-		"kind":  &r.Kind,
-		"steps": &r.Steps,
+		"kind":                &r.Kind,
+		"steps":               &r.Steps,
+		"unfinished":          &r.Unfinished,
+		"failures_by_payload": &r.FailuresByPayload,
 	}
 }
 

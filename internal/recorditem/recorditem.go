@@ -29,6 +29,8 @@ const (
 	Kind        = "kind"
 	Steps       = "steps"
 	Unfinished  = "unfinished"
+
+	FailuresByPayload = "failures_by_payload"
 )
 
 // Names are those of the attributes that a table may call otherwise.
@@ -39,7 +41,7 @@ func DefaultNames() Names { return Names{ID, Status, Expires, LeaseEnd, Data} }
 
 // All lists every attribute that a record may have.
 func (names Names) All() []string {
-	return []string{names.ID, names.Status, names.Expires, names.LeaseEnd, Owner, Doubt, Failures, Error, Fingerprint, names.Data, Outbox, Kind, Steps, Unfinished}
+	return []string{names.ID, names.Status, names.Expires, names.LeaseEnd, Owner, Doubt, Failures, Error, Fingerprint, names.Data, Outbox, Kind, Steps, Unfinished, FailuresByPayload}
 }
 
 // String returns a string attribute.
@@ -56,7 +58,7 @@ func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
 	it := map[string]types.AttributeValue{names.ID: String(r.ID), names.Status: String(string(r.Status))}
 	for _, a := range [...]struct{ name, value string }{
 		{Owner, r.Owner}, {Error, r.Error}, {Fingerprint, r.Fingerprint}, {names.Data, r.Data}, {Outbox, r.Outbox},
-		{Kind, r.Kind}, {Steps, r.Steps},
+		{Kind, r.Kind}, {Steps, r.Steps}, {FailuresByPayload, r.FailuresByPayload},
 	} {
 		if a.value != "" {
 			it[a.name] = String(a.value)
@@ -109,7 +111,7 @@ func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, err
 	r := dedup.Record{
 		ID: text(names.ID), Status: dedup.Status(text(names.Status)), Owner: text(Owner),
 		Error: text(Error), Fingerprint: text(Fingerprint), Data: text(names.Data), Outbox: text(Outbox),
-		Kind: text(Kind), Steps: text(Steps),
+		Kind: text(Kind), Steps: text(Steps), FailuresByPayload: text(FailuresByPayload),
 	}
 	if n, ok := number(names.Expires); ok {
 		r.Expires = time.Unix(n, 0)
