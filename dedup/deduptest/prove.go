@@ -35,7 +35,9 @@ type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 // to [Run.Store].
 //
 // It fails t with the name of each schedule that broke the invariant. cfg should
-// be the consumer's real configuration; Prove replaces its clock.
+// be the consumer's real configuration; Prove replaces its clock. It also turns off
+// RideOut and Rate, which only put messages off, and wait on the real clock to do so.
+// So a message that always fails is exhausted, as it is among healthy traffic.
 //
 // Prove logs what it could not try. It sees a fault in a fold only if the batch forms
 // a group, and a race only between messages that touch the same data. It sees state

@@ -13,6 +13,9 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
+// maxDeferrals is how many redeliveries a handler may put off in one schedule.
+const maxDeferrals = 100
+
 // A Run is the playing of one schedule.
 type Run struct {
 	proof
@@ -71,6 +74,8 @@ func (r *Run) worker(concurrency int) *dedup.Consumer {
 	cfg := r.cfg
 	cfg.Concurrency = concurrency
 	cfg.Now = r.Now
+	cfg.RideOut = 0
+	cfg.Rate = 0
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	if cfg.Outbox != nil {
 		cfg.Outbox = faultySender{cfg.Outbox, &r.outbox}
@@ -120,8 +125,10 @@ func (r *Run) outliveLeases() { r.clock.Advance(2*invocationTime + r.cfg.ClockSk
 // drain redelivers to new workers until the queue is empty.
 func (r *Run) drain() error {
 	var stuck dedup.Result
+	maxRounds := len(r.batch.Deliveries)*cmp.Or(r.cfg.MaxAttempts, dedup.DefaultMaxAttempts) + 1
+	deferrals := 0
 	for round := 0; len(r.left) > 0; round++ {
-		if round > len(r.batch.Deliveries)*cmp.Or(r.cfg.MaxAttempts, dedup.DefaultMaxAttempts)+1 {
+		if round > maxRounds+min(deferrals, maxDeferrals) {
 			return fmt.Errorf("message %s is never acknowledged: it is %s (%v)", stuck.MessageID, stuck.Outcome, stuck.Err) //nolint:errorlint // it may be nil
 		}
 		r.outliveLeases()
@@ -129,6 +136,10 @@ func (r *Run) drain() error {
 			r.left[i].Receives++
 		}
 		stuck = r.settle(r.deliver(r.worker(1), r.left, nil))
+		if stuck.Outcome == dedup.Deferred {
+			deferrals++
+			r.clock.Advance(stuck.RetryAfter)
+		}
 	}
 	return nil
 }
