@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
@@ -48,7 +49,7 @@ func main() {
 }
 
 func settings() dedup.Config {
-	return dedup.Config{Name: "inventory", Key: dedup.Field("order_id"), Lane: dedup.Field("sku")}
+	return dedup.Config{Name: "inventory", Key: dedup.Field("order_id"), Lane: dedup.Field("sku"), RideOut: 72 * time.Hour}
 }
 
 // reserve folds orders into one update for each SKU. If they do not all fit the

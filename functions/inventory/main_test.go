@@ -52,11 +52,11 @@ func TestStockIsExactUnderFaults(t *testing.T) {
 		`{"order_id":"o-2","sku":"widget","quantity":1}`, // a repeat would go through
 		`{"order_id":"o-3","sku":"widget","quantity":11}`,
 	)
-	deduptest.Prove(t, settings(), orders, func(*deduptest.Run) (dedup.Mode, func() error) {
+	deduptest.Prove(t, settings(), orders, func(r *deduptest.Run) (dedup.Mode, func() error) {
 		inv := inventory{table: awstest.Table(t, cfg)}
 		awstest.PutNumber(t, cfg, inv.table, "stock#widget", "available", "10")
 		store := deduptest.Faulty(dynamostore.New(cfg, awstest.Table(t, cfg)))
-		return dedup.Grouped(store, inv.reserve), func() error {
+		return r.PerWorker(func() dedup.Mode { return dedup.Grouped(store, inv.reserve) }), func() error {
 			if got := awstest.Number(t, cfg, inv.table, "stock#widget", "available"); got != "3" {
 				return fmt.Errorf("%s are available, want 3", got)
 			}

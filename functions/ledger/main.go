@@ -10,6 +10,7 @@ import (
 	"log"
 	"math/big"
 	"os"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -42,7 +43,7 @@ func main() {
 }
 
 func settings() dedup.Config {
-	return dedup.Config{Name: "ledger", Key: dedup.Field("entry_id")}
+	return dedup.Config{Name: "ledger", Key: dedup.Field("entry_id"), RideOut: 72 * time.Hour}
 }
 
 // post folds entries into one update for each account, as a transaction may

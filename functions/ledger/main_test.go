@@ -43,10 +43,10 @@ func TestBalancesAreExactUnderFaults(t *testing.T) {
 		`{"entry_id":"e-2","account":"a-1"}`,
 		`{"entry_id":"e-3","account":"a-1","amount_cents":-250}`,
 	)
-	deduptest.Prove(t, settings(), entries, func(*deduptest.Run) (dedup.Mode, func() error) {
+	deduptest.Prove(t, settings(), entries, func(r *deduptest.Run) (dedup.Mode, func() error) {
 		l := ledger{table: awstest.Table(t, cfg)}
 		store := deduptest.Faulty(dynamostore.New(cfg, awstest.Table(t, cfg)))
-		return dedup.Grouped(store, l.post), func() error {
+		return r.PerWorker(func() dedup.Mode { return dedup.Grouped(store, l.post) }), func() error {
 			if got := awstest.Number(t, cfg, l.table, "account#a-1", "balance_cents"); got != "750" {
 				return fmt.Errorf("the balance is %q, want 750", got)
 			}

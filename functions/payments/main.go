@@ -2,7 +2,8 @@
 //
 // It reads {"order_id":"o-1","amount_cents":1999} and posts it to PAYMENT_URL
 // with an Idempotency-Key header, which is the same on every attempt.
-// RETRY_DELAY, such as 1m, spreads the attempts over a longer outage. With
+// It waits out an outage of up to three days, and obeys Retry-After.
+// RETRY_DELAY, such as 1m, spreads out the attempts that count. With
 // INVENTORY_QUEUE_URL, a declined order's stock is released: see saga.go.
 package main
 
@@ -37,6 +38,13 @@ func (p *payment) UnmarshalJSON(data []byte) error {
 	p.whole = bytes.Clone(data)
 	return json.Unmarshal(data, (*fields)(p))
 }
+
+const (
+	handlerTimeout = 10 * time.Second
+	// The call ends first, so that a silent provider is an ordinary error, and is not
+	// taken for a message that hangs.
+	callTimeout = handlerTimeout - time.Second
+)
 
 var errDeclined = errors.New("the provider answered 402")
 
@@ -75,7 +83,12 @@ func main() {
 }
 
 func settings() dedup.Config {
-	return dedup.Config{Name: "payments", Key: dedup.Field("order_id")}
+	return dedup.Config{
+		Name:    "payments",
+		Key:     dedup.Field("order_id"),
+		RideOut: 72 * time.Hour,
+		Timeout: handlerTimeout,
+	}
 }
 
 // retryDelay gives zero, the library's default, for an empty setting.
@@ -98,7 +111,7 @@ func newProvider(address string) (provider, error) {
 	transport.MaxIdleConnsPerHost = 100
 	return provider{address, &http.Client{
 		Transport: transport,
-		Timeout:   10 * time.Second,
+		Timeout:   callTimeout,
 		// A followed redirect turns the POST into a GET, whose 200 would pass for a charge.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -127,6 +140,7 @@ func (p provider) post(ctx context.Context, pay payment, key string) error {
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the connection is reused
 
 	err = fmt.Errorf("the provider answered %d", resp.StatusCode)
+	wait, asksToWait := retryAfter(resp.Header.Get("Retry-After"))
 	switch code := resp.StatusCode; {
 	case code/100 == 2:
 		return nil
@@ -134,6 +148,10 @@ func (p provider) post(ctx context.Context, pay payment, key string) error {
 		return dedup.Permanent(errDeclined)
 	case code == 400, code == 422:
 		return dedup.Permanent(err)
+	case code == 429:
+		return dedup.RetryAfter(err, wait)
+	case code == 503 && asksToWait:
+		return dedup.RetryAfter(dedup.Uncertain(err), wait)
 	case code >= 500:
 		return dedup.Uncertain(err)
 	}

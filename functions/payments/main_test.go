@@ -20,7 +20,7 @@ func TestTheProvidersAnswerDecidesTheOutcome(t *testing.T) {
 	for status, want := range map[int]string{
 		200: "processed", 204: "processed",
 		400: "rejected: permanent", 402: "rejected: permanent", 422: "rejected: permanent",
-		302: "failed", 401: "failed", 409: "failed", 429: "failed", 503: "failed",
+		302: "failed", 401: "failed", 409: "failed", 429: "deferred", 503: "failed",
 	} {
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -74,11 +74,15 @@ func TestEachOrderIsChargedOnceUnderFaults(t *testing.T) {
 			charges.Store(r.Header.Get("Idempotency-Key"), true)
 		}))
 		t.Cleanup(server.Close)
-		p, err := newProvider(server.URL)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return dedup.Leased(r.Store(), p.charge), func() error {
+		store := r.Store()
+		mode := r.PerWorker(func() dedup.Mode {
+			p, err := newProvider(server.URL)
+			if err != nil {
+				t.Error(err)
+			}
+			return dedup.Leased(store, p.charge)
+		})
+		return mode, func() error {
 			n := 0
 			for range charges.Range {
 				n++

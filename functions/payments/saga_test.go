@@ -69,11 +69,14 @@ func TestAnOrderIsChargedOrReleasedButNeverBoth(t *testing.T) {
 			}
 			return http.StatusCreated // the customer has topped up
 		})
-		var err error
-		if s.steps, err = dedup.NewSteps(store, dedup.StepConfig{Now: r.Now}); err != nil {
-			t.Fatal(err)
-		}
-		return dedup.Leased(store, s.charge), func() error {
+		mode := r.PerWorker(func() dedup.Mode {
+			steps, err := dedup.NewSteps(store, dedup.StepConfig{Now: r.Now})
+			if err != nil {
+				t.Error(err)
+			}
+			return dedup.Leased(store, saga{s.provider, steps, s.sender, s.inventory}.charge)
+		})
+		return mode, func() error {
 			releases := sent.Sent()
 			if charged := calls.Load() > 1; charged == (len(releases) > 0) {
 				return fmt.Errorf("charged is %t, with %d releases", charged, len(releases))
