@@ -34,14 +34,19 @@ func Tune(cfg aws.Config, timeout time.Duration) aws.Config {
 		cfg.HTTPClient = whole.next
 	}
 	if client, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
-		if _, limited := client.GetReadTimeout(); limited || client.GetTimeout() != 0 {
+		_, hasReadTimeout := client.GetReadTimeout()
+		if hasReadTimeout || client.GetTimeout() != 0 {
 			timeout = 0
 		}
 		client = client.WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConns = max(t.MaxIdleConns, idleConnections)
 			t.MaxIdleConnsPerHost = max(t.MaxIdleConnsPerHost, idleConnections)
 		})
-		cfg.HTTPClient = wholeClient{client, timeout}
+		whole := wholeClient{next: client, timeout: timeout}
+		if !hasReadTimeout { // only the SDK's client can apply one
+			whole.pool = newPool(client)
+		}
+		cfg.HTTPClient = whole
 	}
 	// Given a retryer, a client still obeys RetryMaxAttempts, but not RetryMode.
 	if cfg.Retryer == nil && cfg.RetryMode != aws.RetryModeAdaptive {

@@ -21,6 +21,7 @@ import (
 type wholeClient struct {
 	next    aws.HTTPClient
 	timeout time.Duration // 0 for none
+	pool    *pool         // if set, it is used in place of next
 }
 
 // Whole returns cfg with an HTTP client that makes each exchange in one piece. It
@@ -48,7 +49,11 @@ func (c wholeClient) Do(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	resp, err := c.next.Do(req)
+	client := c.next
+	if c.pool != nil {
+		client = c.pool
+	}
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}
