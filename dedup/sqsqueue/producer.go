@@ -50,7 +50,8 @@ func (e *SendError) Error() string {
 func (e *SendError) Unwrap() error { return e.Err }
 
 // Send sends messages in batches, and retries entries that fail. If SQS would
-// refuse any of them, none is sent; any other error is a [*SendError].
+// refuse any of them, none is sent; any other error is a [*SendError]. It sends
+// to one queue at a time, and stops after the first at which a message fails.
 //
 // Each carries its ID in the attribute [dedup.IDAttribute]. On a FIFO queue,
 // each group keeps its order, and SQS drops a resend within five minutes.
@@ -67,28 +68,54 @@ func (p *Producer) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 		}
 		wire[i] = m
 	}
-	var failure SendError
-	for start, end := 0, 0; start < len(messages); start = end {
-		if failure.Err != nil {
-			failure.Unsent = append(failure.Unsent, messages[start:]...)
+	errs := slices.Repeat([]error{sqsapi.ErrHeldBack}, len(messages))
+	for _, indexes := range byQueue(messages) {
+		forQueue := make([]sqsapi.Message, len(indexes))
+		for n, i := range indexes {
+			forQueue[n] = wire[i]
+		}
+		results := sqsapi.Send(ctx, p.client, messages[indexes[0]].Queue, forQueue, nil)
+		for n, i := range indexes {
+			errs[i] = results[n]
+		}
+		if cmp.Or(results...) != nil {
 			break
 		}
-		for end < len(messages) && messages[end].Queue == messages[start].Queue {
-			end++
+	}
+	return sendError(messages, errs)
+}
+
+// byQueue returns the indexes of each queue's messages, in order.
+func byQueue(messages []dedup.Outgoing) [][]int {
+	var queues [][]int
+	places := map[string]int{}
+	for i, m := range messages {
+		if _, known := places[m.Queue]; !known {
+			places[m.Queue] = len(queues)
+			queues = append(queues, nil)
 		}
-		for i, err := range sqsapi.Send(ctx, p.client, messages[start].Queue, wire[start:end], nil) {
-			if err != nil {
-				failure.Unsent = append(failure.Unsent, messages[start+i])
-			}
-			if failure.Err == nil || err != nil && errors.Is(failure.Err, sqsapi.ErrHeldBack) {
-				failure.Err = err
-			}
+		place := places[m.Queue]
+		queues[place] = append(queues[place], i)
+	}
+	return queues
+}
+
+// sendError returns a *SendError for the messages that have an error, or nil if none has.
+func sendError(messages []dedup.Outgoing, errs []error) error {
+	var failure SendError
+	for i, err := range errs {
+		if err == nil {
+			continue
+		}
+		failure.Unsent = append(failure.Unsent, messages[i])
+		if failure.Err == nil || errors.Is(failure.Err, sqsapi.ErrHeldBack) {
+			failure.Err = err
 		}
 	}
-	if failure.Err != nil {
-		return &failure
+	if failure.Err == nil {
+		return nil
 	}
-	return nil
+	return &failure
 }
 
 // Check refuses a message that SQS would refuse. It makes no network call.
