@@ -16,9 +16,12 @@ type message struct {
 	dedup.Delivery
 	raw     amqp.Delivery
 	tries   int           // in this session
-	busyFor time.Duration // by its last result
+	minWait time.Duration // before its next try
 }
 
+// newMessage leaves SentAt unset. The timestamp property is the publisher's to fill, in
+// any unit, and survives a move back from the dead-letter queue. So under RideOut, it
+// could expire a message that has only just arrived.
 func newMessage(d amqp.Delivery, group func(amqp.Delivery) string) *message {
 	m := &message{raw: d, Delivery: dedup.Delivery{ID: d.MessageId, Payload: d.Body, Receives: 1, Attributes: map[string]string{}}}
 	if d.Redelivered {

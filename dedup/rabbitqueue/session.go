@@ -163,14 +163,23 @@ func (s *session) process(messages []*message) (left []*message) {
 		if r.Outcome != dedup.Unstarted {
 			m.tries++
 			m.Receives++
-			m.busyFor = r.RetryAfter
+			m.minWait = s.minWait(r)
 		}
 	}
 	return left
 }
 
+// minWait returns the least time before a retry. A deferral is obeyed in full, but a
+// lease may be given up early.
+func (s *session) minWait(r dedup.Result) time.Duration {
+	if r.Outcome == dedup.Deferred {
+		return r.RetryAfter
+	}
+	return min(r.RetryAfter, s.cfg.MaxRetryDelay)
+}
+
 // wait sleeps until the message's next try, and reports whether there will be one.
 func (s *session) wait(m *message) bool {
 	delay := backoff.Policy{Base: s.cfg.RetryDelay, Max: s.cfg.MaxRetryDelay}.Delay(m.tries, m.ID)
-	return backoff.Sleep(s.open, max(delay, min(m.busyFor, s.cfg.MaxRetryDelay)))
+	return backoff.Sleep(s.open, max(delay, m.minWait))
 }
