@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
 )
 
@@ -18,6 +17,9 @@ const (
 	DefaultWorkers   = 4
 	DefaultBatchSize = 10
 	DefaultTimeout   = 3 * time.Second
+	// DefaultMaxReceives is the template's. A message that is put off, or whose neighbour
+	// kills the worker, uses up receives through no fault of its own.
+	DefaultMaxReceives = 1000
 )
 
 const (
@@ -40,7 +42,7 @@ type Config struct {
 	BatchSize   int
 	Timeout     time.Duration // of an invocation
 	Visibility  time.Duration // whole seconds; by default just over Timeout, so that retries come soon
-	MaxReceives int           // by default 10, or on FIFO dedup.DefaultMaxAttempts for each message of a batch if that is more
+	MaxReceives int           // before SQS itself dead-letters a message
 
 	Seed []Item // put in the data table before the function starts
 
@@ -97,11 +99,7 @@ func (c Config) filled() Config {
 	c.BatchSize = cmp.Or(c.BatchSize, DefaultBatchSize)
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.Visibility = cmp.Or(c.Visibility, (c.Timeout + 2*time.Second - 1).Truncate(time.Second))
-	if c.FIFO {
-		// Messages behind a failing one are received with it, and use up their receives.
-		c.MaxReceives = cmp.Or(c.MaxReceives, max(10, dedup.DefaultMaxAttempts*c.BatchSize))
-	}
-	c.MaxReceives = cmp.Or(c.MaxReceives, 10)
+	c.MaxReceives = cmp.Or(c.MaxReceives, DefaultMaxReceives)
 	return c
 }
 
