@@ -42,7 +42,13 @@ func run(ctx context.Context, verbose bool) error {
 	inventory.Config.Workers = 2
 	payments.Config.Workers = 3
 	ledger.Config.Workers = 2
-	trouble(payments, bank)
+	outage := newOutage(payments)
+	kill := killWorker(payments, bank)
+	bank.Down = outage.isOn
+	bank.Observe = func(a provider.Attempt) {
+		outage.observe(a)
+		kill(a)
+	}
 
 	sections, took, err := scenario.Run(ctx, []*scenario.Scenario{inventory, payments, ledger}, 2*time.Minute, verbose)
 	if err != nil {
@@ -55,47 +61,36 @@ func run(ctx context.Context, verbose bool) error {
 	return nil
 }
 
-// trouble gives the payments an outage and a killed worker, and checks that both happened.
-func trouble(s *scenario.Scenario, bank *provider.Provider) {
-	const (
-		outageAfter  = 100 // charges
-		outageLength = 40  // requests
-	)
-	fatal := loneOrder(s) // its worker dies after the charge, before it hears of it
+// killWorker kills one worker just after a charge, and checks that the charge was retried.
+func killWorker(s *scenario.Scenario, bank *provider.Provider) (observe func(provider.Attempt)) {
+	fatal := loneOrder(s)
 	var (
-		runner         atomic.Pointer[local.Runner]
-		charges, kills atomic.Int64
+		runner atomic.Pointer[local.Runner]
+		kills  atomic.Int64
 	)
 	s.Started = runner.Store
-	bank.Observe = func(a provider.Attempt) {
-		if a.Result != provider.Charged {
-			return
-		}
-		if charges.Add(1) == outageAfter {
-			bank.Outage(outageLength)
-			s.Say("the provider is down for the next %d requests", outageLength)
-		}
-		if a.Order == fatal && runner.Load().Kill(func(body string) bool { return names(body, fatal) }) {
-			kills.Add(1)
-			s.Say("killed a worker mid-batch, just after %s was charged", fatal)
-		}
-	}
 	s.Checks = append(s.Checks, func(scenario.Result) []scenario.Row {
-		refused := 0
 		repeated := 0
 		for _, a := range bank.Attempts() {
-			if a.Result == provider.Unavailable {
-				refused++
-			} else if a.Result == provider.Replayed && a.Order == fatal {
+			if a.Result == provider.Replayed && a.Order == fatal {
 				repeated = 1
 			}
 		}
 		return []scenario.Row{
-			scenario.Equal("requests refused in the outage", outageLength, refused),
 			scenario.Equal("workers killed mid-batch", 1, kills.Load()),
 			scenario.Equal(fatal+" retried under the same key", 1, repeated),
 		}
 	})
+	return func(a provider.Attempt) {
+		if a.Result != provider.Charged || a.Order != fatal {
+			return
+		}
+		killed := runner.Load().Kill(func(body string) bool { return names(body, fatal) })
+		if killed {
+			kills.Add(1)
+			s.Say("killed a worker mid-batch, just after %s was charged", fatal)
+		}
+	}
 }
 
 // loneOrder returns an early order that has no resend. A resend could be in another

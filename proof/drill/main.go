@@ -33,9 +33,7 @@ const (
 	// it has passed.
 	timeout   = 2 * time.Second
 	clockSkew = 2 * time.Second // the library's default, which it adds to a lease
-	// Kills and the repair of FIFO order use up receives, and SQS must not be what dead-letters a message.
-	maxReceives = 1000
-	patience    = 10 * time.Minute
+	patience  = 10 * time.Minute
 )
 
 func main() {
@@ -74,7 +72,8 @@ func (p plan) run(ctx context.Context) error {
 	// faults are rarer than the others.
 	bankWire := chaos.New(chaos.Config{Seed: p.seed, Rate: 0.01})
 	repeats := newRepeats()
-	server := httptest.NewServer(repeats.watchProvider(bankWire.Wrap(bank)))
+	killer := new(killer)
+	server := httptest.NewServer(killer.watchProvider(repeats.watchProvider(bankWire.Wrap(bank))))
 	defer server.Close()
 
 	// There are few SKUs, so that workers contend for them. There are many accounts,
@@ -86,12 +85,12 @@ func (p plan) run(ctx context.Context) error {
 		c.Workers = workers
 		c.Timeout = timeout
 		c.Visibility = timeout
-		c.MaxReceives = maxReceives
 		c.Chaos = chaos.New(chaos.Config{Seed: p.seed + 1 + uint64(i), KillEvery: p.killEvery})
 	}
 	payments.Config.Visibility += clockSkew
 	payments.Watch = repeats.watchStore
 	payments.Checks = append(payments.Checks, repeats.rows)
+	killer.plantIn(payments)
 
 	sections, took, err := scenario.Run(ctx, scenarios, patience, p.verbose)
 	if err != nil {
@@ -103,6 +102,6 @@ func (p plan) run(ctx context.Context) error {
 	if err := scenario.Report(os.Stdout, append(sections, faults(scenarios, bankWire.Counts(), p.minKills))...); err != nil {
 		return err
 	}
-	fmt.Printf("\nEvery effect happened once, and all %d messages are accounted for (%.1f s).\n", p.messages, took.Seconds())
+	fmt.Printf("\nEvery effect happened once, and all %d messages, and the one that kills, are accounted for (%.1f s).\n", p.messages, took.Seconds())
 	return nil
 }

@@ -54,6 +54,8 @@ type Provider struct {
 	Decline func(order string) bool
 	// Refuse, if set, says which orders to answer as invalid.
 	Refuse func(order string) bool
+	// Down, if set, says whether to answer 503 to a request that arrives now.
+	Down func() bool
 	// Observe, if set, is called once an attempt has had its effect and before it is answered:
 	// the worst moment for the caller to die.
 	Observe func(Attempt)
@@ -104,6 +106,8 @@ func (p *Provider) record(a Attempt, valid bool) Attempt {
 	switch {
 	case p.outage > 0:
 		p.outage--
+		a.Result = Unavailable
+	case p.Down != nil && p.Down():
 		a.Result = Unavailable
 	case !valid, p.Refuse != nil && p.Refuse(a.Order):
 		a.Result = Invalid

@@ -86,3 +86,11 @@ func Ledger(load Load) *Scenario {
 	s.checkFirst(func(got Result) []Row { return itemRows(got.Items, "balance_cents", balances) })
 	return s
 }
+
+// Plant adds a message, early among the first, that reaches the handler under key and
+// must be dead-lettered.
+func (s *Scenario) Plant(what, key, body string) {
+	m := msgfile.Message{Body: body}
+	s.plants = append(s.plants, plant{what, m, key})
+	s.First = slices.Insert(s.First, len(s.First)/10, m)
+}
