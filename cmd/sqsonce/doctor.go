@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -58,10 +59,29 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 	return cmd
 }
 
+const rideOutCaveat = `
+Config.RideOut, in the code, also bounds these. Without it, only outages of the
+store, and those that the handler reports with RetryAfter, are ridden out.
+`
+
+func printOutage(w io.Writer, o *doctor.Outage) {
+	if o == nil {
+		return
+	}
+	fmt.Fprintf(w, "  A message survives %v if the function cannot run.\n", o.FunctionDown)
+	if o.Store > 0 {
+		fmt.Fprintf(w, "  It survives %v if the store is down, %v if it is put off, and %v if its failures count.\n", o.Store, o.Deferred, o.Failing)
+	}
+}
+
 func printDiagnosis(w io.Writer, r doctor.Report) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, terminal.Printable(fmt.Sprintf(format, args...))) }
 	for _, t := range r.Examined {
 		line("Examined %s, on queue %s", t.Function, t.Queue)
+		printOutage(w, t.Survives)
+	}
+	if slices.ContainsFunc(r.Examined, func(t doctor.Trigger) bool { return t.Survives != nil && t.Survives.Store > 0 }) {
+		fmt.Fprint(w, rideOutCaveat)
 	}
 	section := func(kind string, findings []doctor.Finding) {
 		for _, f := range findings {

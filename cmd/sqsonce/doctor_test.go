@@ -42,7 +42,7 @@ func soundPatient() *patient {
 		},
 	}
 	p.function = patientDoc{"Timeout": 30, "Environment": patientDoc{"Variables": p.env}}
-	p.redrive("10")
+	p.redrive("1000")
 	return p
 }
 
@@ -120,7 +120,7 @@ func TestDoctorRules(t *testing.T) {
 		change func(*patient)
 	}{
 		{"", func(*patient) {}},
-		{"", func(p *patient) { p.fifo(); p.redrive(`"50"`); p.queues["dead"]["MessageRetentionPeriod"] = "345600" }},
+		{"note short-outage", func(p *patient) { p.fifo(); p.redrive(`"50"`); p.queues["dead"]["MessageRetentionPeriod"] = "345600" }},
 		{"", func(p *patient) { p.concurrency["ReservedConcurrentExecutions"] = 20 }},
 		{"", func(p *patient) { p.queues["orders"]["MessageRetentionPeriod"] = "1209600" }},
 		{"", func(p *patient) { p.table["Replicas"] = []any{patientDoc{"RegionName": "us-east-1"}} }},
@@ -133,7 +133,16 @@ func TestDoctorRules(t *testing.T) {
 		{"queue-missing", func(p *patient) { delete(p.queues, "orders") }},
 		{"short-visibility", func(p *patient) { p.queues["orders"]["VisibilityTimeout"] = "179" }},
 		{"short-visibility", func(p *patient) { p.mapping["MaximumBatchingWindowInSeconds"] = 1 }},
-		{"short-retention", func(p *patient) { p.queues["orders"]["MessageRetentionPeriod"] = "1800" }},
+		{"short-retention", func(p *patient) { delete(p.env, "DLQ_URL"); p.queues["orders"]["MessageRetentionPeriod"] = "180000" }},
+		{"note expires-while-down", func(p *patient) { p.queues["orders"]["MessageRetentionPeriod"] = "180000" }},
+		{"note short-outage", func(p *patient) { p.redrive("25") }},
+		{"note short-outage", func(p *patient) { p.redrive("400"); p.queues["orders"]["MessageRetentionPeriod"] = "86400" }},
+		{"", func(p *patient) {
+			p.function["LoggingConfig"] = patientDoc{"LogFormat": "JSON", "ApplicationLogLevel": "INFO"}
+		}},
+		{"note log-level-filter", func(p *patient) {
+			p.function["LoggingConfig"] = patientDoc{"LogFormat": "JSON", "ApplicationLogLevel": "WARN"}
+		}},
 		{"no-dead-letter-queue", func(p *patient) { delete(p.queues["orders"], "RedrivePolicy") }},
 		{"dead-letter-queue-missing", func(p *patient) { delete(p.queues, "dead") }},
 		{"low-max-receive-count", func(p *patient) { p.redrive("9") }},
@@ -192,7 +201,8 @@ func TestDoctorRules(t *testing.T) {
 
 func TestDoctorArguments(t *testing.T) {
 	for args, want := range map[string]string{
-		"ship":      "0 Examined ship:live, on queue orders\n\nNo faults found.",
+		"ship": "0 Examined ship:live, on queue orders\n  A message survives 49 h if the function cannot run.\n" +
+			"  It survives 86 h if the store is down, 86 h if it is put off, and 15 s if its failures count.\n" + rideOutCaveat + "\nNo faults found.",
 		"ship:live": "0 Examined ship:live",
 		"arn:aws:lambda:us-east-1:111122223333:function:ship": "0 Examined ship:live",
 		"ship --table mine --ttl-attribute ends":              "FAULT [ttl-wrong-attribute] ship:live: table mine",
@@ -202,7 +212,11 @@ func TestDoctorArguments(t *testing.T) {
 		"ship --stack outer":                                  "1 sqsonce: give either",
 		"":                                                    "1 sqsonce: give either",
 	} {
-		status, out, errs := soundPatient().examine(t, strings.Fields(args)...)
+		p := soundPatient()
+		if strings.Contains(args, "--max-attempts") {
+			p.redrive("10")
+		}
+		status, out, errs := p.examine(t, strings.Fields(args)...)
 		if got := fmt.Sprintf("%d %s%s", status, out, errs); !strings.Contains(got, want) {
 			t.Errorf("doctor %s: want %q in:\n%s", args, want, got)
 		}

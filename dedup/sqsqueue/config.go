@@ -17,6 +17,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/internal/awsclient"
 	"github.com/sqsonce/sqsonce/internal/logs"
+	"github.com/sqsonce/sqsonce/internal/redelivery"
 )
 
 // maxVisibility is SQS's limit of 12 hours from the receive, less the longest invocation.
@@ -72,8 +73,9 @@ func (c Config) withDefaults() (Config, error) {
 	if c.DeadLetterURL != "" && !isQueueURL(c.DeadLetterURL) {
 		errs = append(errs, fmt.Errorf("Config.DeadLetterURL is %q, which is not a queue's URL", c.DeadLetterURL))
 	}
-	c.RetryDelay = cmp.Or(c.RetryDelay, 2*time.Second)
-	c.MaxRetryDelay = cmp.Or(c.MaxRetryDelay, max(15*time.Minute, c.RetryDelay))
+	waits := redelivery.WithDefaults(c.RetryDelay, c.MaxRetryDelay)
+	c.RetryDelay = waits.Base
+	c.MaxRetryDelay = waits.Max
 	if c.RetryDelay < time.Second {
 		errs = append(errs, fmt.Errorf("Config.RetryDelay is %v; SQS counts in whole seconds", c.RetryDelay))
 	}

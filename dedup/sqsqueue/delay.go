@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
+	"github.com/sqsonce/sqsonce/internal/redelivery"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -31,8 +32,7 @@ func (h *Handler) retryDelay(k retry) time.Duration {
 	case r.Outcome == dedup.Failed:
 		delay = byFailures.Delay(r.Failures, k.MessageId)
 	case r.Outcome == dedup.Deferred:
-		// Receives are limited, so even a short wait must grow to last through an outage.
-		delay = backoff.Policy{Base: time.Second, Max: h.cfg.MaxRetryDelay}.Delay(receives(k.SQSMessage), k.MessageId)
+		delay = redelivery.Deferred(h.cfg.MaxRetryDelay).Delay(receives(k.SQSMessage), k.MessageId)
 	default:
 		delay = byFailures.Delay(receives(k.SQSMessage), k.MessageId)
 	}

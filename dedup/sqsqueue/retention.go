@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsonce/sqsonce/internal/redelivery"
 )
 
 const (
@@ -32,9 +34,7 @@ type retention struct {
 	validUntil time.Time
 }
 
-// giveUpAt returns when to stop retrying a message, so that there is time to
-// dead-letter it: a tenth of the retention before its end, and at least half an hour.
-// For a retention of under an hour, it is half-way.
+// giveUpAt returns when to stop retrying a message, so that there is time to dead-letter it.
 func (r retention) giveUpAt(sentAt time.Time) time.Time {
 	if r.period == 0 || sentAt.IsZero() {
 		return time.Time{}
@@ -42,8 +42,7 @@ func (r retention) giveUpAt(sentAt time.Time) time.Time {
 	if age := time.Since(sentAt); age > longestRetention || !r.assumed && age > 2*r.period {
 		return time.Time{} // no such queue holds it, so this is a sample event or a replay
 	}
-	reserve := max(r.period/10, min(r.period/2, 30*time.Minute))
-	return sentAt.Add(r.period - reserve)
+	return sentAt.Add(redelivery.GiveUpAge(r.period))
 }
 
 // retentionFor returns the retention of the messages' queue. It asks SQS only when a

@@ -15,15 +15,22 @@ type Policy struct{ Base, Max time.Duration }
 // Base × 2^(n-1). The jitter is drawn from seed and the clock, so it differs
 // between contenders in real time and replays exactly in virtual time.
 func (p Policy) Delay(n int, seed string) time.Duration {
-	d := p.Base
-	for ; n > 1 && d < p.Max; n-- {
-		d *= 2
-	}
-	d = min(d, p.Max)
+	d := p.longest(n)
 	h := fnv.New64a()
 	h.Write([]byte(seed))
 	random := rand.NewPCG(h.Sum64(), uint64(time.Now().UnixNano())).Uint64()
 	return d - time.Duration(random%uint64(d/2+1))
+}
+
+// Shortest is the least that Delay returns for n.
+func (p Policy) Shortest(n int) time.Duration { return p.longest(n) / 2 }
+
+func (p Policy) longest(n int) time.Duration {
+	d := p.Base
+	for ; n > 1 && d < p.Max; n-- {
+		d *= 2
+	}
+	return min(d, p.Max)
 }
 
 // Wait sleeps for Delay(n, seed), and reports whether ctx outlasted it.

@@ -35,8 +35,9 @@ type Finding struct {
 
 // A Trigger is an event source mapping that was examined.
 type Trigger struct {
-	Function string `json:"function"`
-	Queue    string `json:"queue"`
+	Function string  `json:"function"`
+	Queue    string  `json:"queue"`
+	Survives *Outage `json:"survives,omitempty"` // nil if the queue could not be read
 }
 
 // A Report is the result of an examination.
@@ -67,7 +68,7 @@ func Examine(ctx context.Context, cfg aws.Config, o Options) (Report, error) {
 	}
 	for _, c := range consumers {
 		for _, m := range c.mappings {
-			r.Examined = append(r.Examined, Trigger{c.name, m.queueName})
+			r.Examined = append(r.Examined, Trigger{c.name, m.queueName, survives(c, m)})
 		}
 		findings, notes := judge(c)
 		r.Findings = append(r.Findings, findings...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -85,6 +86,9 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	} else {
 		c.timeout = int(aws.ToInt32(out.Timeout))
 		c.managed = out.CapacityProviderConfig != nil
+		if l := out.LoggingConfig; l != nil && l.LogFormat == types.LogFormatJson {
+			c.logLevel = string(l.ApplicationLogLevel)
+		}
 		if e := out.Environment; e != nil && e.Error != nil {
 			err = &smithy.GenericAPIError{Code: aws.ToString(e.Error.ErrorCode)}
 			c.couldNot("function's environment", "kms:Decrypt", err)
@@ -96,6 +100,9 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	c.idempotencyOff = slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(env["POWERTOOLS_IDEMPOTENCY_DISABLED"]))
 	if env["DEDUP_TABLE"] != "" {
 		c.attempts = cmp.Or(c.attempts, dedup.DefaultMaxAttempts)
+		c.usesLibrary = true
+		delay, _ := time.ParseDuration(env["RETRY_DELAY"]) // anything else is not meant for sqsonce
+		c.retryDelay = max(delay, 0)
 	}
 	switch variable := tableVariable(env); {
 	case g.Table != "":

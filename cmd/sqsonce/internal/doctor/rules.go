@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 const (
@@ -34,6 +36,7 @@ func judge(c consumer) (findings, notes []Finding) {
 		if m.queue != nil {
 			v.checkQueue(c, m)
 			v.checkRedrive(c, m)
+			v.checkOutage(c, m)
 		}
 	}
 	if c.table != nil {
@@ -58,6 +61,11 @@ func (v *verdict) checkFunction(c consumer) {
 		v.note("managed-instances", on,
 			"On Managed Instances, code runs on past its timeout, so it can overlap its own retry.",
 			"Stop work when the context ends, and pass the idempotency key downstream.")
+	}
+	if c.usesLibrary && logs.DropsInfo(c.logLevel) {
+		v.note("log-level-filter", on,
+			"Lambda drops lines below "+c.logLevel+", and takes plain text for INFO. That loses a text logger's errors and, from the first release of sqsonce, its errors and metrics.",
+			"Set ApplicationLogLevel to INFO. Or use the current sqsonce, and make any logger of your own write JSON.")
 	}
 	if c.namesNoTable {
 		v.note("no-record-table", on,
@@ -101,7 +109,15 @@ func (v *verdict) checkQueue(c consumer, m mapping) {
 			fmt.Sprintf("The visibility timeout is %d s, for a function timeout of %d s and a batching window of %d s. A slow or throttled batch can be delivered again while it runs.", q.visibility, c.timeout, m.window),
 			fmt.Sprintf("Set VisibilityTimeout to at least %d: six timeouts plus the window.", least))
 	}
-	if span := q.visibility * q.maxReceives; q.retention <= span {
+	span := q.visibility * q.maxReceives
+	deadLettersByAge := c.usesLibrary && c.deadLetterURL != ""
+	switch {
+	case q.retention > span:
+	case deadLettersByAge:
+		v.note("expires-while-down", on,
+			fmt.Sprintf("Messages are kept for %d s, but %d receives can take %d s. sqsonce dead-letters them by age, but not while the function cannot run, nor in its first release.", q.retention, q.maxReceives, span),
+			fmt.Sprintf("Raise MessageRetentionPeriod above %d, or keep an alarm on the function's errors.", span))
+	default:
 		v.fault("short-retention", on,
 			fmt.Sprintf("Messages are kept for %d s, but %d receives can take %d s. A failing message is deleted before it is dead-lettered.", q.retention, q.maxReceives, span),
 			fmt.Sprintf("Raise MessageRetentionPeriod well above %d, or lower maxReceiveCount.", span))
