@@ -142,6 +142,7 @@ func printRecord(w io.Writer, e records.Entry) {
 	add("kind", e.Kind, e.Kind != "")
 	add("lease end", e.LeaseEnd.Format(time.RFC3339), !e.LeaseEnd.IsZero())
 	add("failures", strconv.Itoa(e.Failures), e.Failures > 0)
+	add("unfinished attempts", strconv.Itoa(e.Unfinished), e.Unfinished > 0)
 	add("last error", e.Error, e.Error != "" && e.Type != records.Mark)
 	add("settled as", e.Error, e.Error != "" && e.Type == records.Mark)
 	add("expires", e.Expires.Format(time.RFC3339), !e.Expires.IsZero())

@@ -30,7 +30,8 @@ const maxNoteSize = 8 << 10
 func Reasons() []string {
 	return []string{
 		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
-		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonHeld),
+		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonCrashed),
+		string(dedup.ReasonExpired), string(dedup.ReasonHeld),
 		string(dedup.ReasonCrashed), string(dedup.ReasonExpired), Unknown,
 	}
 }

@@ -54,6 +54,7 @@ type Entry struct {
 	Doubt       bool         `json:"doubt"`
 	Resolved    bool         `json:"resolved"` // an operator wrote it last
 	Failures    int          `json:"failures"`
+	Unfinished  int          `json:"unfinished,omitempty"` // attempts in a row that never reported back, or are running
 	Error       string       `json:"error,omitempty"`
 	LeaseEnd    time.Time    `json:"lease_end,omitzero"`
 	Expires     time.Time    `json:"expires,omitzero"`
@@ -73,7 +74,7 @@ func read(id string, it item, now time.Time) Entry {
 	e := Entry{
 		ID: id, Consumer: name, State: r.State(now), Status: r.Status, Doubt: r.Doubt, Resolved: r.Repaired(),
 		Failures: r.Failures, Error: r.Error, LeaseEnd: r.LeaseEnd.UTC(), Expires: r.Expires.UTC(), Fingerprint: r.Fingerprint,
-		Type: TypeOf(id), Kind: kind, record: r, item: it,
+		Type: TypeOf(id), Kind: kind, Unfinished: r.Unfinished, record: r, item: it,
 	}
 	switch {
 	case err != nil:

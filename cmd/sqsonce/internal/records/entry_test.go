@@ -1,13 +1,23 @@
 package records
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
+
+func TestUnfinishedAttemptsAreShown(t *testing.T) {
+	noted := dedup.Record{ID: "orders#1", Status: dedup.StatusReleased, Unfinished: 3}
+	e := read(noted.ID, recorditem.DefaultNames().Encode(noted), time.Now())
+	if e.Unfinished != 3 || !strings.Contains(e.Meaning(), "crashed") {
+		t.Errorf("it reads as %+v: %s", e, e.Meaning())
+	}
+}
 
 func TestAReleaseSharedWithPowertoolsIsNotStuck(t *testing.T) {
 	leasedUntil := func(ms string) Entry {

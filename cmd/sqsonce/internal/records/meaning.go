@@ -17,7 +17,17 @@ func (e Entry) Meaning() string {
 	case e.Type == Step:
 		return e.stepMeaning()
 	}
+	if e.Unfinished > 0 && e.Status == dedup.StatusReleased {
+		return "An attempt is running, or never reported back. A message that keeps killing its worker is run alone, and then dead-lettered as crashed." + e.doubtNote()
+	}
 	return e.messageMeaning()
+}
+
+func (e Entry) doubtNote() string {
+	if e.Doubt {
+		return " An earlier attempt may have had its effect."
+	}
+	return partialWork
 }
 
 func (e Entry) messageMeaning() string {
