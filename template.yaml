@@ -16,7 +16,7 @@ Parameters:
     Default: 1m
     AllowedPattern: "[1-9][0-9]{0,2}s|([1-9]|1[0-5])m"
     ConstraintDescription: must be 1s to 999s, or 1m to 15m
-    Description: The wait after a charge first fails, which then doubles. With 1m, five attempts span 7.5 to 15 minutes.
+    Description: The wait after a charge first fails, which then doubles. An outage does not use up its attempts.
   Architecture:
     Type: String
     Default: arm64
@@ -152,7 +152,7 @@ Resources:
       VisibilityTimeout: 180
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt InventoryDeadLetterQueue.Arn
-        maxReceiveCount: 25
+        maxReceiveCount: 1000
 
   InventoryQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -338,7 +338,7 @@ Resources:
       VisibilityTimeout: 180
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt PaymentsDeadLetterQueue.Arn
-        maxReceiveCount: 25
+        maxReceiveCount: 1000
 
   PaymentsQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -524,7 +524,7 @@ Resources:
       VisibilityTimeout: 180
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt LedgerDeadLetterQueue.Arn
-        maxReceiveCount: 100
+        maxReceiveCount: 1000
 
   LedgerQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -688,24 +688,228 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  # Stalls: the same four alarms for each consumer.
+  #
+  # Each of these alarms needs trouble in two different minutes, so one failed call
+  # raises none. Retries back off to 15 minutes, so the window holds two of them.
+
+  InventoryStoreUnavailableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The store keeps failing inventory. See docs/runbook.md#unavailable-store
+      Namespace: sqsonce
+      MetricName: Unavailable
+      Dimensions: [{Name: Consumer, Value: inventory}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  InventoryBreakerOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: What inventory calls seems to be down. See docs/runbook.md#open-breaker
+      Namespace: sqsonce
+      MetricName: BreakerOpen
+      Dimensions: [{Name: Consumer, Value: inventory}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  InventoryOutboxUnsentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The outbox of inventory cannot be sent. See docs/runbook.md#unsent-outboxes
+      Namespace: sqsonce
+      MetricName: OutboxUnsent
+      Dimensions: [{Name: Consumer, Value: inventory}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  InventoryDeadLetterFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The dead letters of inventory cannot be sent. See docs/runbook.md#failing-dead-letter-sends
+      Namespace: sqsonce
+      MetricName: DeadLetterFailed
+      Dimensions: [{Name: Consumer, Value: inventory}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  PaymentsStoreUnavailableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The store keeps failing payments. See docs/runbook.md#unavailable-store
+      Namespace: sqsonce
+      MetricName: Unavailable
+      Dimensions: [{Name: Consumer, Value: payments}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  PaymentsBreakerOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: What payments calls seems to be down. See docs/runbook.md#open-breaker
+      Namespace: sqsonce
+      MetricName: BreakerOpen
+      Dimensions: [{Name: Consumer, Value: payments}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  PaymentsOutboxUnsentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The outbox of payments cannot be sent. See docs/runbook.md#unsent-outboxes
+      Namespace: sqsonce
+      MetricName: OutboxUnsent
+      Dimensions: [{Name: Consumer, Value: payments}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  PaymentsDeadLetterFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The dead letters of payments cannot be sent. See docs/runbook.md#failing-dead-letter-sends
+      Namespace: sqsonce
+      MetricName: DeadLetterFailed
+      Dimensions: [{Name: Consumer, Value: payments}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerStoreUnavailableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The store keeps failing ledger. See docs/runbook.md#unavailable-store
+      Namespace: sqsonce
+      MetricName: Unavailable
+      Dimensions: [{Name: Consumer, Value: ledger}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerBreakerOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: What ledger calls seems to be down. See docs/runbook.md#open-breaker
+      Namespace: sqsonce
+      MetricName: BreakerOpen
+      Dimensions: [{Name: Consumer, Value: ledger}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerOutboxUnsentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The outbox of ledger cannot be sent. See docs/runbook.md#unsent-outboxes
+      Namespace: sqsonce
+      MetricName: OutboxUnsent
+      Dimensions: [{Name: Consumer, Value: ledger}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  LedgerDeadLetterFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The dead letters of ledger cannot be sent. See docs/runbook.md#failing-dead-letter-sends
+      Namespace: sqsonce
+      MetricName: DeadLetterFailed
+      Dimensions: [{Name: Consumer, Value: ledger}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
       DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
       DashboardBody: !Sub |
         {"widgets": [
-          {"type": "alarm", "width": 24, "height": 4, "properties": {"title": "Alarms", "alarms": [
+          {"type": "alarm", "width": 24, "height": 6, "properties": {"title": "Alarms", "alarms": [
             "${InventoryDeadLettersAlarm.Arn}", "${InventoryOldestMessageAlarm.Arn}",
+            "${InventoryStoreUnavailableAlarm.Arn}", "${InventoryBreakerOpenAlarm.Arn}",
+            "${InventoryOutboxUnsentAlarm.Arn}", "${InventoryDeadLetterFailedAlarm.Arn}",
             "${InventoryErrorsAlarm.Arn}", "${InventoryUnrecordedAlarm.Arn}", "${InventoryConflictsAlarm.Arn}",
             "${PaymentsDeadLettersAlarm.Arn}", "${PaymentsOldestMessageAlarm.Arn}",
+            "${PaymentsStoreUnavailableAlarm.Arn}", "${PaymentsBreakerOpenAlarm.Arn}",
+            "${PaymentsOutboxUnsentAlarm.Arn}", "${PaymentsDeadLetterFailedAlarm.Arn}",
             "${PaymentsErrorsAlarm.Arn}", "${PaymentsUnrecordedAlarm.Arn}", "${PaymentsConflictsAlarm.Arn}",
             "${LedgerDeadLettersAlarm.Arn}", "${LedgerOldestMessageAlarm.Arn}",
+            "${LedgerStoreUnavailableAlarm.Arn}", "${LedgerBreakerOpenAlarm.Arn}",
+            "${LedgerOutboxUnsentAlarm.Arn}", "${LedgerDeadLetterFailedAlarm.Arn}",
             "${LedgerErrorsAlarm.Arn}", "${LedgerUnrecordedAlarm.Arn}", "${LedgerConflictsAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Inventory: outcomes", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
             ["sqsonce", "Processed", "Consumer", "inventory"],
             ["sqsonce", "Duplicate", "Consumer", "inventory"],
             ["sqsonce", "Failed", "Consumer", "inventory"],
             ["sqsonce", "Retried", "Consumer", "inventory"],
+            ["sqsonce", "Deferred", "Consumer", "inventory"],
             ["sqsonce", "Rejected", "Consumer", "inventory"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Inventory: queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${InventoryQueue.QueueName}", {"label": "Waiting"}],
@@ -720,6 +924,7 @@ Resources:
             ["sqsonce", "Duplicate", "Consumer", "payments"],
             ["sqsonce", "Failed", "Consumer", "payments"],
             ["sqsonce", "Retried", "Consumer", "payments"],
+            ["sqsonce", "Deferred", "Consumer", "payments"],
             ["sqsonce", "Rejected", "Consumer", "payments"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Payments: queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${PaymentsQueue.QueueName}", {"label": "Waiting"}],
@@ -734,6 +939,7 @@ Resources:
             ["sqsonce", "Duplicate", "Consumer", "ledger"],
             ["sqsonce", "Failed", "Consumer", "ledger"],
             ["sqsonce", "Retried", "Consumer", "ledger"],
+            ["sqsonce", "Deferred", "Consumer", "ledger"],
             ["sqsonce", "Rejected", "Consumer", "ledger"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Ledger: queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${LedgerQueue.QueueName}", {"label": "Waiting"}],

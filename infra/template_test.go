@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sqsonce/sqsonce/internal/redelivery"
 )
 
 // The defaults of dedup.Config, which the functions keep.
@@ -18,6 +20,9 @@ const (
 	maxAttempts    = 5
 	recordLifetime = 30 * 24 * time.Hour
 )
+
+// rideOut is the functions' Config.RideOut.
+const rideOut = 72 * time.Hour
 
 // template is the part of template.yaml that the tests read. YAML drops the
 // tags, so "!Ref X" reads as "X", and "!GetAtt X.Arn" as "X.Arn".
@@ -75,7 +80,16 @@ type properties struct {
 	Description string `yaml:"AlarmDescription"`
 	Metric      string `yaml:"MetricName"`
 	Actions     list   `yaml:"AlarmActions"`
+	Namespace   string `yaml:"Namespace"`
+	Statistic   string `yaml:"Statistic"`
+	Period      int    `yaml:"Period"`
+	Periods     int    `yaml:"EvaluationPeriods"`
+	Datapoints  int    `yaml:"DatapointsToAlarm"`
+	Comparison  string `yaml:"ComparisonOperator"`
+	Threshold   string `yaml:"Threshold"`
+	Missing     string `yaml:"TreatMissingData"`
 	Dimensions  []struct {
+		Name  string `yaml:"Name"`
 		Value string `yaml:"Value"`
 	} `yaml:"Dimensions"`
 	Dashboard string `yaml:"DashboardBody"`
@@ -139,9 +153,14 @@ func (tpl template) get(ref string) properties { return tpl.Resources[logicalID(
 func logicalID(ref string) string { return strings.TrimSuffix(ref, ".Arn") }
 
 func TestEachConsumersSettingsAgree(t *testing.T) {
-	tpl := readTemplate(t)
+	checkSettings(t, readTemplate(t), "Queue")
+	checkSettings(t, initTemplate(t), "Messages")
+}
+
+func checkSettings(t *testing.T, tpl template, eventName string) {
+	shortestWaits := redelivery.Deferred(redelivery.WithDefaults(0, 0).Max)
 	for id, fn := range tpl.all(t, "AWS::Serverless::Function") {
-		m := fn.Events["Queue"].Properties
+		m := fn.Events[eventName].Properties
 		queue := tpl.get(m.Queue)
 		dlq := tpl.get(queue.Redrive.Target)
 		timeout := max(fn.Timeout, tpl.Globals.Function.Timeout)
@@ -150,14 +169,16 @@ func TestEachConsumersSettingsAgree(t *testing.T) {
 			attempts *= m.BatchSize // those behind a failing message are received with it
 		}
 		for rule, holds := range map[string]bool{
-			"report batch item failures":                        slices.Contains(m.ResponseTypes, "ReportBatchItemFailures"),
-			"be limited by MaximumConcurrency, never throttled": m.Scaling["MaximumConcurrency"] != nil && fn.Reserved == nil,
-			"hide messages for six timeouts and the window":     queue.Visibility >= 6*timeout+m.Window,
-			"allow twice the receives that its attempts need":   queue.Redrive.MaxReceives >= 2*attempts,
-			"send dead letters where the redrive policy does":   fn.Environment.Variables["DLQ_URL"]+".Arn" == queue.Redrive.Target,
-			"have a dead-letter queue of its queue's type":      dlq.FIFO == queue.FIFO,
-			"keep dead letters longer than messages":            dlq.Retention > queue.Retention,
-			"keep records longer than both queues together":     time.Duration(queue.Retention+dlq.Retention)*time.Second < recordLifetime,
+			"report batch item failures":                          slices.Contains(m.ResponseTypes, "ReportBatchItemFailures"),
+			"be limited by MaximumConcurrency, never throttled":   m.Scaling["MaximumConcurrency"] != nil && fn.Reserved == nil,
+			"hide messages for six timeouts and the window":       queue.Visibility >= 6*timeout+m.Window,
+			"allow receives for RideOut, and twice its attempts":  redelivery.ShortestSpan(shortestWaits, queue.Redrive.MaxReceives-2*attempts) > rideOut,
+			"keep messages for longer than RideOut":               redelivery.GiveUpAge(time.Duration(queue.Retention)*time.Second) > rideOut,
+			"run out of receives before retention, if it is down": queue.Redrive.MaxReceives*queue.Visibility < queue.Retention,
+			"send dead letters where the redrive policy does":     fn.Environment.Variables["DLQ_URL"]+".Arn" == queue.Redrive.Target,
+			"have a dead-letter queue of its queue's type":        dlq.FIFO == queue.FIFO,
+			"keep dead letters longer than messages":              dlq.Retention > queue.Retention,
+			"keep records longer than both queues together":       time.Duration(queue.Retention+dlq.Retention)*time.Second < recordLifetime,
 		} {
 			if !holds {
 				t.Errorf("%s must %s", id, rule)
@@ -208,11 +229,15 @@ func TestEachConsumerHasEveryAlarm(t *testing.T) {
 	for id, fn := range tpl.all(t, "AWS::Serverless::Function") {
 		x := strings.TrimSuffix(id, "Function")
 		for kind, want := range map[string]struct{ metric, of, entry string }{
-			"DeadLetters":   {"ApproximateNumberOfMessagesVisible", x + "DeadLetterQueue.QueueName", "dead-letters"},
-			"OldestMessage": {"ApproximateAgeOfOldestMessage", x + "Queue.QueueName", "oldest-message"},
-			"Errors":        {"Errors", id, "function-errors"},
-			"Unrecorded":    {"Unrecorded", path.Base(fn.CodeURI), "unrecorded-successes"},
-			"Conflicts":     {"Conflicts", path.Base(fn.CodeURI), "conflicts"},
+			"DeadLetters":      {"ApproximateNumberOfMessagesVisible", x + "DeadLetterQueue.QueueName", "dead-letters"},
+			"OldestMessage":    {"ApproximateAgeOfOldestMessage", x + "Queue.QueueName", "oldest-message"},
+			"Errors":           {"Errors", id, "function-errors"},
+			"Unrecorded":       {"Unrecorded", path.Base(fn.CodeURI), "unrecorded-successes"},
+			"Conflicts":        {"Conflicts", path.Base(fn.CodeURI), "conflicts"},
+			"StoreUnavailable": {"Unavailable", path.Base(fn.CodeURI), "unavailable-store"},
+			"BreakerOpen":      {"BreakerOpen", path.Base(fn.CodeURI), "open-breaker"},
+			"OutboxUnsent":     {"OutboxUnsent", path.Base(fn.CodeURI), "unsent-outboxes"},
+			"DeadLetterFailed": {"DeadLetterFailed", path.Base(fn.CodeURI), "failing-dead-letter-sends"},
 		} {
 			a := tpl.get(x + kind + "Alarm")
 			if a.Metric != want.metric || len(a.Dimensions) != 1 || a.Dimensions[0].Value != want.of ||
