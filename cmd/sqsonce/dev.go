@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/local"
@@ -85,7 +84,7 @@ queues and tables, and deletes them when it ends.`,
 	f.IntVar(&o.BatchSize, "batch-size", local.DefaultBatchSize, "most messages in one invocation")
 	f.DurationVar(&o.Timeout, "timeout", local.DefaultTimeout, "the function's timeout")
 	f.DurationVar(&o.Visibility, "visibility", 0, "the queue's visibility timeout (default: the function's timeout plus 1s)")
-	f.IntVar(&o.MaxReceives, "max-receives", 0, fmt.Sprintf("receives before SQS dead-letters a message (default 10; with --fifo, at least %d times the batch size)", dedup.DefaultMaxAttempts))
+	f.IntVar(&o.MaxReceives, "max-receives", local.DefaultMaxReceives, "receives before SQS dead-letters a message")
 	f.StringVar(&o.Endpoint, "endpoint", "", "use the emulator at `URL`, such as LocalStack or MiniStack, instead of the embedded one")
 	f.BoolVar(&o.chaos, "chaos", false, "kill workers, and inject faults into their calls to AWS")
 	f.Uint64Var(&o.chaosSeed, "chaos-seed", 0, "with --chaos, choose the faults by seed `N` (default: random)")

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 // Config describes [Consume]. URL, Queue and DeadLetterQueue are required.
@@ -62,7 +64,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.RetryDelay = cmp.Or(c.RetryDelay, 2*time.Second)
 	c.MaxRetryDelay = cmp.Or(c.MaxRetryDelay, max(time.Minute, c.RetryDelay))
 	c.Drain = cmp.Or(c.Drain, 25*time.Second)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = cmp.Or(c.Logger, logs.Default())
 	var errs []error
 	if !validURL(c.URL) {
 		errs = append(errs, errors.New("Config.URL must be an amqp or amqps URL, with its user, password and virtual host percent-encoded"))

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 // rest is how long a cache that has failed is left alone.
@@ -47,7 +48,7 @@ type CacheConfig struct {
 func Cache[Tx any](store dedup.TxStore[Tx], cfg CacheConfig) dedup.TxStore[Tx] {
 	cfg.TTL = cmp.Or(cfg.TTL, 5*time.Minute)
 	cfg.Timeout = cmp.Or(cfg.Timeout, 100*time.Millisecond)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Logger = cmp.Or(cfg.Logger, logs.Default())
 	return &cache[Tx]{store: store, cfg: cfg, prefix: fmt.Sprintf("sqsonce-cache:%q:", cfg.Name)}
 }
 
