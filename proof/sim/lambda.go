@@ -56,7 +56,8 @@ func (w *world) newWorker() *worker {
 	silent := slog.New(slog.DiscardHandler)
 	cfg := dedup.Config{
 		Name: "sim", Key: dedup.Field("key"), MaxAttempts: w.maxAttempts, HoldOnDoubt: w.hold && !w.mode.steps, Concurrency: w.concurrency,
-		CacheSize: w.cacheSize, Retention: retention, Lease: lease, ClockSkew: clockSkew, Now: p.now, Logger: silent,
+		CacheSize: w.cacheSize, Retention: w.retention, Lease: lease, ClockSkew: clockSkew, Now: p.now, Logger: silent,
+		RideOut: w.rideOut, Timeout: w.handlerTimeout, MaxHandlers: w.maxHandlers, Rate: w.rate,
 		OnResult: func(ctx context.Context, r dedup.Result) {
 			i := ctx.Value(invocationKey{}).(*invocation)
 			i.results = append(i.results, r)
@@ -74,7 +75,7 @@ func (w *world) newWorker() *worker {
 	if w.mode.outbox {
 		cfg.Outbox = sqsqueue.NewProducerFromClient(w.downstream)
 	}
-	queue := sqsqueue.Config{Client: w.queue, RetryDelay: time.Second, MaxRetryDelay: 8 * time.Second, Metrics: io.Discard, Logger: silent}
+	queue := sqsqueue.Config{Client: w.queue, RetryDelay: w.retryDelay, MaxRetryDelay: w.maxRetryDelay, Metrics: io.Discard, Logger: silent}
 	if w.deadLetters {
 		queue.DeadLetterURL = queueURL + w.queue.name("dead")
 	}
@@ -84,7 +85,7 @@ func (w *world) newWorker() *worker {
 	}
 	if err == nil {
 		p.steps, err = dedup.NewSteps(w.table, dedup.StepConfig{
-			HoldOnDoubt: w.hold, Retention: retention, Lease: lease, ClockSkew: clockSkew, Now: p.now, Logger: silent,
+			HoldOnDoubt: w.hold, Retention: w.retention, Lease: lease, ClockSkew: clockSkew, Now: p.now, Logger: silent,
 		})
 	}
 	if err != nil {
@@ -97,6 +98,9 @@ func (w *world) newWorker() *worker {
 func (w *world) kill(p *worker) {
 	w.mu.Lock()
 	p.dead = true
+	if p.current != nil {
+		w.noteDeath(p.current)
+	}
 	w.mu.Unlock()
 	w.release(p)
 	w.waiting = slices.DeleteFunc(w.waiting, func(c *call) bool {
@@ -149,9 +153,9 @@ func (w *world) invoke(p *worker, batch []events.SQSMessage) {
 	i := &invocation{id: w.next(), worker: p, began: time.Now(), batch: batch}
 	ctx := context.WithValue(context.Background(), invocationKey{}, i)
 	if w.deadline {
-		i.deadline = i.began.Add(timeout)
+		i.deadline = i.began.Add(w.functionTimeout)
 		ctx, i.cancel = context.WithDeadline(ctx, i.deadline)
-		w.after(timeout, func() { w.timeOut(i) })
+		w.after(w.functionTimeout, func() { w.timeOut(i) })
 	} else {
 		ctx, i.cancel = context.WithCancel(ctx)
 	}

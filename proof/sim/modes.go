@@ -27,12 +27,12 @@ func modes() []mode {
 		})
 	}
 	group := func(w *world) dedup.Mode { return dedup.Grouped(w.table, w.stage) }
-	leased := mode{name: "leased", leased: true, build: func(w *world) dedup.Mode { return dedup.Leased(w.table, w.act) }}
-	steps := mode{name: "steps", leased: true, steps: true, build: func(w *world) dedup.Mode { return dedup.Leased(w.table, w.chargeAndEmail) }}
+	leased := mode{name: "leased", leased: true, build: func(w *world) dedup.Mode { return dedup.Leased(w.table, w.observed(w.act)) }}
+	steps := mode{name: "steps", leased: true, steps: true, build: func(w *world) dedup.Mode { return dedup.Leased(w.table, w.observed(w.chargeAndEmail)) }}
 	grouped := mode{name: "grouped", transactional: true, build: group}
 	return []mode{
 		leased, leased, steps, steps, grouped, grouped, // these have the most states
-		{name: "repeatable", build: func(w *world) dedup.Mode { return dedup.Repeatable(w.act) }},
+		{name: "repeatable", build: func(w *world) dedup.Mode { return dedup.Repeatable(w.observed(w.act)) }},
 		{name: "transactional", transactional: true, build: single},
 		{name: "transactional with an outbox", transactional: true, outbox: true, build: single},
 		{name: "grouped with an outbox", transactional: true, outbox: true, build: group},
@@ -43,13 +43,17 @@ var (
 	errBug     = errors.New("the handler failed")
 	errPanic   = errors.New("the handler panicked")
 	errRefusal = dedup.Permanent(fmt.Errorf("%w: %w", errBug, errInvalid))
+	errNotNow  = errors.New("the provider says not now")
 	errGone    = errors.New("the stock is gone")
 )
 
 func describe(m delivered) string { return m.Body.String() + m.Kind }
 
-// stray reports whether no lease covers an effect that the attempt has now.
-func (w *world) stray(a *attempt) bool { return !w.mode.leased || !a.entitled() }
+// stray reports whether no lease covers an effect that the attempt has now, or
+// its handler has run on past its Timeout.
+func (w *world) stray(a *attempt) bool {
+	return !w.mode.leased || !a.entitled() || a.ctx.Value(runKey{}).(*run).overran
+}
 
 // act is the handler whose effect is outside the store.
 func (w *world) act(ctx context.Context, m delivered) error {
@@ -80,6 +84,8 @@ func (w *world) perform(c *call, a *attempt, m delivered, err error, effect func
 
 // stage is the handler whose effects commit with the records.
 func (w *world) stage(ctx context.Context, tx *tx, ms []delivered) error {
+	ctx, end := w.observe(ctx, ms...)
+	defer end()
 	label := "stage"
 	for _, m := range ms {
 		label += " " + describe(m)
@@ -157,6 +163,8 @@ func (w *world) objection(c *call, m delivered) error {
 		return errRefusal
 	case p.nature == poison && !p.fixed, w.fault("handler error", 0.08, c):
 		return errBug
+	case w.fault("deferral", 0.06, c):
+		return dedup.RetryAfter(errNotNow, w.between(0, lease))
 	case w.conditions:
 		return nil // the table will judge a withdrawal
 	}

@@ -27,6 +27,9 @@ const (
 	committed    = "nothing sent unless committed"
 	delivers     = "no outbox given up unsent"
 	identical    = "one id and one content for each message"
+	limited      = "no more than MaxHandlers at once"
+	undoubted    = "a deferral leaves no doubt"
+	retained     = "nothing expires in silence"
 	replayed     = "a step gives its stored result"
 )
 
@@ -53,6 +56,9 @@ type history struct {
 	leaseEnd time.Time  // of the stored record, if it is INPROGRESS
 	token    string
 	attempts []*attempt
+
+	deferred    bool // a handler has put it off
+	deathsAlone int  // of workers that held it, and ran no other handler
 }
 
 func (h *history) done() bool { return len(h.effects) > 0 }
@@ -152,6 +158,9 @@ func (o *oracle) wrote(c *call, old, r dedup.Record) {
 	case h.done() && h.effects[0].unsent():
 		o.w.violate(delivers, "%v overwrites an outbox", c)
 	}
+	if r.Doubt && h.deferred && !o.w.mode.steps && !h.doubt() {
+		o.w.violate(undoubted, "%v records doubt", c)
+	}
 	h.doubted = h.doubted || r.Doubt
 	h.recorded = h.recorded || r.Status == dedup.StatusCompleted
 	h.lapsed, h.leaseEnd = h.outlived(), r.LeaseEnd
@@ -201,6 +210,10 @@ func (o *oracle) failed(d delivered, err error) {
 		m.ignored = true
 		return
 	}
+	if errors.Is(err, errNotNow) {
+		m.history.deferred = true
+		return
+	}
 	m.refused = m.refused || errors.Is(err, errInvalid)
 	p := m.payload
 	p.failures++
@@ -223,12 +236,20 @@ func (o *oracle) acknowledged(m *message) {
 	}
 }
 
+// tooOld reports whether m has outlasted RideOut, or nine tenths of its queue's retention.
+func (o *oracle) tooOld(m *message) bool {
+	age := time.Since(m.sentAt) + clockSkew
+	return age > o.w.queueRetention*9/10 || o.w.rideOut > 0 && age > o.w.rideOut && m.receives > 1
+}
+
 // deadLettered sees the engine give up on a message, and wants a cause.
 func (o *oracle) deadLettered(m *message) {
 	w, h := o.w, m.history
 	doubt := h.doubt()
 	switch {
 	case m.malformed(), m.refused, m.exhausted:
+	case (w.mode.leased || w.mode.transactional) && h.deathsAlone >= 3:
+	case o.tooOld(m):
 	case (w.mode.leased || w.mode.transactional) && h.contradicts(m.payload): // a conflict
 	case w.mode.leased && h.versions > 1 && doubt: // a conflict with what may have happened
 	case w.hold && !w.mode.steps && doubt:

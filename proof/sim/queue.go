@@ -78,6 +78,7 @@ func (q *queue) send(m *message) {
 // receive hides and returns a batch. A FIFO group with a message in flight gives none.
 func (q *queue) receive() (batch []events.SQSMessage) {
 	w, now := q.w, time.Now()
+	q.expire()
 	candidates, blocked := slices.Clone(q.messages), map[string]bool{}
 	for _, m := range candidates {
 		blocked[m.group] = blocked[m.group] || w.fifo && m.visible.After(now)
@@ -88,9 +89,10 @@ func (q *queue) receive() (batch []events.SQSMessage) {
 	}
 	for _, m := range candidates {
 		switch {
-		case len(batch) >= size, blocked[m.group]:
+		case len(batch) >= size, blocked[m.group], q.wouldRace(batch, m):
+			blocked[m.group] = w.fifo
 		case m.visible.After(now) && !w.fault("delivered while in flight", 0.03, m):
-		case w.redrivePolicy && m.receives >= maxReceiveCount:
+		case w.redrivePolicy && m.receives >= w.maxReceiveCount:
 			w.count("event: moved by the redrive policy")
 			m.moved = true
 			q.bury(m, m.attributes)
@@ -107,6 +109,32 @@ func (q *queue) receive() (batch []events.SQSMessage) {
 		}
 	}
 	return batch
+}
+
+// wouldRace reports whether adding m to the batch would have parallel lanes race,
+// because one of them must run alone. See scenario.lanesMayRace.
+func (q *queue) wouldRace(batch []events.SQSMessage, m *message) bool {
+	w := q.w
+	if w.concurrency == 1 || w.lanesMayRace {
+		return false
+	}
+	// Another worker may add a note before this one reads the record.
+	mayRunAlone := func(m *message) bool {
+		return w.table.records[w.oracle.recordID(m.payload)].Unfinished > 0 && m.payload.receives > 1
+	}
+	return slices.ContainsFunc(batch, func(r events.SQSMessage) bool {
+		other := q.byID[r.MessageId]
+		sameLane := other.history == m.history || (w.fifo || w.lanes) && other.group == m.group
+		return !sameLane && (mayRunAlone(m) || mayRunAlone(other))
+	})
+}
+
+// expire deletes the messages that have outlasted the queue's retention.
+func (q *queue) expire() {
+	for len(q.messages) > 0 && time.Since(q.messages[0].sentAt) >= q.w.queueRetention {
+		q.w.violate(retained, "%v expires", q.messages[0])
+		q.messages = q.messages[1:]
+	}
 }
 
 func (q *queue) record(m *message) events.SQSMessage {
@@ -151,6 +179,12 @@ func (q *queue) redrive() {
 func (q *queue) GetQueueUrl(ctx context.Context, in *sqs.GetQueueUrlInput, _ ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error) { //nolint:revive // the SDK's name
 	_, err := q.w.request(ctx, "get the queue's URL", func(*call) (any, error) { return nil, nil })
 	return &sqs.GetQueueUrlOutput{QueueUrl: aws.String(queueURL + *in.QueueName)}, err
+}
+
+func (q *queue) GetQueueAttributes(ctx context.Context, _ *sqs.GetQueueAttributesInput, _ ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error) {
+	_, err := q.w.request(ctx, "get the queue's retention", func(*call) (any, error) { return nil, nil })
+	seconds := strconv.Itoa(int(q.w.queueRetention.Seconds()))
+	return &sqs.GetQueueAttributesOutput{Attributes: map[string]string{"MessageRetentionPeriod": seconds}}, err
 }
 
 func (q *queue) SendMessage(ctx context.Context, in *sqs.SendMessageInput, _ ...func(*sqs.Options)) (*sqs.SendMessageOutput, error) {

@@ -7,10 +7,9 @@ const (
 	timeout   = 3*time.Second + 7 // of an invocation, if it has a deadline
 	lease     = 3 * time.Second   // if it has none
 	clockSkew = time.Second       // the most by which two workers' clocks differ
-	retention = 24 * time.Hour
 	drainTime = 20 * time.Minute
 
-	maxReceiveCount = 8
+	day = 24 * time.Hour
 )
 
 // A scenario is the settings of one run.
@@ -22,6 +21,18 @@ type scenario struct {
 	maxAttempts, cacheSize, txLimit int
 	batchSizes                      []int // each receive picks one
 	visibility, sendWindow          time.Duration
+
+	functionTimeout           time.Duration
+	retention, queueRetention time.Duration // of records, and of messages
+	maxReceiveCount           int
+	retryDelay, maxRetryDelay time.Duration
+	rideOut, handlerTimeout   time.Duration
+	maxHandlers               int
+	rate                      float64
+
+	// Parallel lanes race for a slot, a probe or the right to run alone, before any
+	// call is made. Unless this is set, they are kept from that, so that a seed replays.
+	lanesMayRace bool
 
 	groups                []string
 	carrier               carrier
@@ -65,7 +76,32 @@ func (w *world) choose() {
 	w.visibility = w.between(timeout, 4*timeout)
 	w.sendWindow = pick(w, dedupWindow, time.Second) // few runs last the real one out
 	w.rates = map[string]float64{}
+	w.functionTimeout = timeout
+	w.retention = day
+	w.queueRetention = 4 * day
+	w.maxReceiveCount = 8
+	w.retryDelay = time.Second
+	w.maxRetryDelay = 8 * time.Second
+	w.chooseLimits()
 	w.chooseMessages()
+}
+
+func (w *world) chooseLimits() {
+	if w.setting("Timeout", 0.25) {
+		w.handlerTimeout = w.between(500*time.Millisecond, 2*lease)
+	}
+	if w.concurrency > 1 {
+		return // see lanesMayRace
+	}
+	if w.setting("RideOut", 0.4) {
+		w.rideOut = w.between(10*time.Second, time.Minute)
+	}
+	if w.setting("MaxHandlers", 0.3) {
+		w.maxHandlers = 1
+	}
+	if w.setting("Rate", 0.2) {
+		w.rate = pick(w, 0.7, 7)
+	}
 }
 
 // chooseMessages decides what is sent, and what handlers make of it.
@@ -88,5 +124,6 @@ func (w *world) chooseMessages() {
 func (w *world) traceScenario() {
 	w.tracef("%s: fifo=%t lanes=%t hold=%t deadline=%t deadLetters=%t policy=%t batch=%v concurrency=%d attempts=%d cache=%d visibility=%v",
 		w.mode.name, w.fifo, w.lanes, w.hold, w.deadline, w.deadLetters, w.redrivePolicy, w.batchSizes, w.concurrency, w.maxAttempts, w.cacheSize, w.visibility)
+	w.tracef("rideOut=%v timeout=%v maxHandlers=%d rate=%v", w.rideOut, w.handlerTimeout, w.maxHandlers, w.rate)
 	w.tracef("%s: kindInKey=%t conditions=%t stepInput=%t", w.carrier, w.kindInKey, w.conditions, w.stepInput)
 }

@@ -24,8 +24,9 @@ type scheduler struct {
 	running int // invocations that have not returned
 	wake    chan struct{}
 
-	mu    sync.Mutex // guards inbox and worker.dead, all that other goroutines touch
+	mu    sync.Mutex // guards inbox, runs and worker.dead, all that other goroutines touch
 	inbox []*call
+	runs  []*run
 }
 
 type event struct {
@@ -123,6 +124,7 @@ func (w *world) collect() {
 	case <-w.wake:
 	default:
 	}
+	w.checkRuns()
 	w.mu.Lock()
 	arrived := w.inbox
 	w.inbox = nil

@@ -28,22 +28,23 @@ func expected() (names []string) {
 		"setting": {"FIFO", "no FIFO", "deadline", "no deadline", "dead-letter URL", "no dead-letter URL",
 			"lanes", "no lanes", "hold", "no hold", "redrive policy beside the URL", "no redrive policy beside the URL",
 			"no kinds", "kinds from EventBridge", "kinds from SNS", "kinds in an attribute", "kind in the key", "no kind in the key",
-			"attributes that matter", "withdrawals", "conditions", "no conditions", "step input", "no step input"},
+			"attributes that matter", "withdrawals", "conditions", "no conditions", "step input", "no step input",
+			"Timeout", "RideOut", "MaxHandlers", "Rate"},
 		"fault": {"crash", "freeze", "clock skew", "throttle", "lost request", "lost reply", "delayed request",
 			"repeated request", "slow reply", "transaction conflict", "late TTL deletion", "failed batch entry",
 			"no room for the note", "lost delete", "delivered while in flight", "twice in one batch", "handler error",
 			"slow handler", "handler ignores its context", "uncertain effect", "failed send entry", "silently lost entry",
-			"rival writer", "partition", "downstream outage", "result that is not JSON", "result that the table refuses"},
+			"deferral", "rival writer", "partition", "downstream outage", "result that is not JSON", "result that the table refuses"},
 		"event": {"group commit", "lease renewed", "lease taken over", "leased effect repeated in doubt",
 			"expired record replaced", "a duplicate's handler objects", "redrive", "moved by the redrive policy",
 			"FIFO drops a repeated send", "FIFO drops an outbox resend", "an outbox resend arrives",
 			"an outbox resend outlasts the FIFO window", "an unsendable message is emitted",
 			"an outbox is left unsent behind a dead letter", "a step outside a batch", "a result is stored late",
 			"group commit with an outbox", "a bare copy", "a settled message is marked", "a handler loses a race",
-			"a condition refuses a withdrawal"},
+			"a condition refuses a withdrawal", "a handler overruns"},
 		"outcome": {"processed", "processed, unrecorded", "duplicate", "ignored", "failed", "busy", "unavailable",
 			"interrupted", "unstarted", "rejected, unreadable", "rejected, no-key", "rejected, conflict",
-			"rejected, permanent", "rejected, exhausted", "rejected, held"},
+			"rejected, permanent", "rejected, exhausted", "rejected, held", "deferred", "rejected, expired"},
 	} {
 		for _, name := range list {
 			names = append(names, kind+": "+name)
@@ -106,6 +107,21 @@ func TestSimulation(t *testing.T) {
 func failure(seed uint64, r report) string {
 	return fmt.Sprintf("\n%s\n\nseed %d broke %s\nreplay: go test ./proof/sim -run Simulation -seed %[2]d",
 		strings.Join(r.Trace, "\n"), seed, r.Broken)
+}
+
+// These runs do not replay exactly, so a failure has only its trace to go by.
+func TestLimitsHoldWhenLanesRace(t *testing.T) {
+	for seed := uint64(1); seed <= min(*seeds/5, 2000); seed++ {
+		r := playWith(t, seed, func(s *scenario) {
+			s.lanesMayRace = true
+			s.concurrency = 100
+			s.batchSizes = []int{10}
+			s.maxHandlers = 1 + int(seed%2)
+		})
+		if r.Broken != "" {
+			t.Fatalf("%s\n\nseed %d broke %s", strings.Join(r.Trace, "\n"), seed, r.Broken)
+		}
+	}
 }
 
 func TestASeedReplays(t *testing.T) {

@@ -20,6 +20,8 @@ func inBatchesOf(sizes ...int) func(*scenario) {
 		s.deadLetters = true
 		s.redrivePolicy = false
 		s.outsideCalls = false
+		s.rideOut = 0 // a message's age depends on its batches
+		s.rate = 0
 		if !s.fifo {
 			// A standard queue keeps no order among retries, or among keys.
 			s.maxAttempts = 1

@@ -136,7 +136,7 @@ func (t *table) mismatch(c *call, writes []dedup.Write) error {
 func (t *table) apply(c *call, writes []dedup.Write) {
 	for _, w := range writes {
 		r := w.Record
-		t.w.tracef("%v: %s is now %s, doubt=%t failures=%d", c, r.ID, r.Status, r.Doubt, r.Failures)
+		t.w.tracef("%v: %s is now %s, doubt=%t failures=%d unfinished=%d", c, r.ID, r.Status, r.Doubt, r.Failures, r.Unfinished)
 		old, exists := t.records[r.ID]
 		if exists && expired(old, time.Now()) {
 			t.w.count("event: expired record replaced")
@@ -156,7 +156,7 @@ func (t *table) stranded() bool {
 
 // age lets every record expire. TTL deletes each one late, or not at all.
 func (t *table) age() {
-	time.Sleep(retention + time.Minute)
+	time.Sleep(t.w.retention + time.Minute)
 	t.w.tracef("every record has expired")
 	for _, id := range slices.Sorted(maps.Keys(t.records)) {
 		t.w.after(t.w.between(0, pick(t.w, time.Second, time.Minute)), func() {
