@@ -10,6 +10,10 @@ import (
 // maxWaitForOthers bounds the wait for a probe, or to run alone, where there is no deadline.
 const maxWaitForOthers = 30 * time.Second
 
+// waitForWitnesses is the age before which a message is not blamed for an overrun
+// with no success beside it. If it is an outage, other messages may show that by then.
+const waitForWitnesses = 15 * time.Minute
+
 var errRateLimited = errors.New("Config.Rate allows no more starts in the time that is left")
 
 // An admission is one job's permission to run. It comes before the claim, so a job
@@ -20,6 +24,7 @@ type admission struct {
 	route     *route
 	recordID  string
 	timetable timetable
+	sentAt    time.Time // zero if that is not known
 
 	slots     int64 // that it holds in the limiter
 	passage   passage
@@ -31,7 +36,7 @@ type admission struct {
 func (l *lane) admit(j *job) (*admission, Result) {
 	ctx := l.batch.workCtx
 	route := j.route
-	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, slots: 1, lastTried: j.lastTried()}
+	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, slots: 1, lastTried: j.lastTried()}
 	j.attempt.alone = j.attempt.mayKillItsWorker()
 	giveUpAt := ad.lastStart()
 	if j.attempt.alone {
@@ -114,10 +119,10 @@ func (ad *admission) judge(end handlerEnd, failures int) Result {
 	if ad.route.breaker == nil || !counted {
 		return result
 	}
-	open, othersFail := ad.route.breaker.noteFailure(ad.recordID)
+	open, failsAlone := ad.route.breaker.noteFailure(ad.recordID)
 	// A message that hangs may be all that a FIFO queue can deliver, so for an
-	// overrun it is enough that no other key is failing.
-	toBlame := ad.othersSucceed() || end.overran && !othersFail
+	// overrun it is enough that no other key has failed for a while.
+	toBlame := ad.othersSucceed() || end.overran && failsAlone && time.Since(ad.sentAt) >= waitForWitnesses
 	if open || result.Reason == ReasonExhausted && !toBlame {
 		return Result{Outcome: Deferred, Err: fmt.Errorf("%w: %w", ErrOutage, result.Err), Failures: failures, RetryAfter: probeInterval}
 	}

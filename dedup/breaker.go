@@ -113,12 +113,14 @@ func (b *breaker) noteSuccess() {
 	b.lastSuccess = time.Now()
 }
 
-// noteFailure reports whether the breaker is now open, and whether any other key
-// has failed since the last success.
-func (b *breaker) noteFailure(key string) (open, othersFail bool) {
+// noteFailure reports whether the breaker is now open, and whether this is the only
+// key to have failed since the last success. The first failure that a new worker
+// sees does not show that, as the worker may have started in an outage.
+func (b *breaker) noteFailure(key string) (open, failsAlone bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	wasOpen := b.isOpen()
+	isNew := b.lastSuccess.IsZero() && len(b.failing) == 0
 	if len(b.failing) < maxFailingKeys {
 		b.failing[key] = true
 	}
@@ -126,5 +128,5 @@ func (b *breaker) noteFailure(key string) (open, othersFail bool) {
 		b.lastProbe = time.Now()
 		b.logger.Error("the breaker has opened: different messages keep failing, so they are put off and not counted")
 	}
-	return b.isOpen(), len(b.failing) > 1
+	return b.isOpen(), len(b.failing) == 1 && !isNew
 }

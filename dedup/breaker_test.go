@@ -111,3 +111,29 @@ func TestALoneMessageThatHangsIsDeadLetteredWithTheBreakerOn(t *testing.T) {
 		r.queue(fifo("A1 A2")).drain(same(worker(r, only("A1", untilCancelled))), time.Minute, "map[dead:exhausted:1 done:1]")
 	})
 }
+
+func TestANewWorkerDoesNotTakeSilenceForAHang(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.RideOut = 24 * time.Hour
+		r.cfg.Timeout = 10 * time.Second
+		r.cfg.MaxAttempts = 1
+		c := r.leased(only("A", untilCancelled))
+		r.expect(c, orders("A"), "deferred")
+		equal(r.T, "second reason", c.Process(r.Context(), orders("A"))[0].Reason, dedup.ReasonExhausted)
+	})
+}
+
+func TestAYoungMessageIsNotBlamedForSilence(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.RideOut = 24 * time.Hour
+		r.cfg.Timeout = 10 * time.Second
+		r.cfg.MaxAttempts = 1
+		c := r.leased(only("A", untilCancelled))
+		batch := orders("A")
+		batch.Deliveries[0].SentAt = time.Now()
+		r.expect(c, batch, "deferred")
+		r.expect(c, batch, "deferred")
+		time.Sleep(15 * time.Minute)
+		equal(r.T, "reason", c.Process(r.Context(), batch)[0].Reason, dedup.ReasonExhausted)
+	})
+}
