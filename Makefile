@@ -53,7 +53,7 @@ test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
-	go test ./proof/sim -count=1 -timeout 0 -run Simulation -seeds $(SEEDS)
+	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race|Outage' -all-outages -seeds $(SEEDS)
 
 mutants: ## Remove each safety guard in turn, and check that a test fails
 	@$(LOCAL) go run ./proof/mutants

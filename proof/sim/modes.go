@@ -20,6 +20,8 @@ type mode struct {
 	build                 func(*world) dedup.Mode
 }
 
+func (m mode) keepsRecords() bool { return m.leased || m.transactional }
+
 func modes() []mode {
 	single := func(w *world) dedup.Mode {
 		return dedup.Transactional(w.table, func(ctx context.Context, tx *tx, m delivered) error {
@@ -143,6 +145,9 @@ func (w *world) handle(ctx context.Context, c *call, work func(*call) error) err
 			c.deaf = w.fault("handler ignores its context", 0.4, c)
 		}
 		w.tracef("%v: starts", c)
+		if w.afflict(c) {
+			return
+		}
 		w.after(d, func() { w.answer(c, nil, work(c)) })
 	}
 	_, err := w.await(ctx, c)
@@ -157,6 +162,10 @@ func (w *world) objection(c *call, m delivered) error {
 	p := w.queue.byID[m.ID].payload
 	stance := m.Attributes[stanceAttribute]
 	switch {
+	case w.suffers(providerFails):
+		return errProvider
+	case w.suffers(providerDefers):
+		return dedup.RetryAfter(errNotNow, 30*time.Second)
 	case p.nature == unwanted, stance == ignoreCopy:
 		return dedup.ErrIgnore
 	case p.nature == invalid && !p.fixed, stance == refuseCopy:

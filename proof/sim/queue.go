@@ -79,9 +79,16 @@ func (q *queue) send(m *message) {
 func (q *queue) receive() (batch []events.SQSMessage) {
 	w, now := q.w, time.Now()
 	q.expire()
-	candidates, blocked := slices.Clone(q.messages), map[string]bool{}
-	for _, m := range candidates {
-		blocked[m.group] = blocked[m.group] || w.fifo && m.visible.After(now)
+	var candidates []*message
+	blocked := map[string]bool{}
+	for _, m := range q.messages {
+		inFlight := m.visible.After(now)
+		if inFlight && w.fifo {
+			blocked[m.group] = true
+		}
+		if !inFlight || !w.quiet {
+			candidates = append(candidates, m)
+		}
 	}
 	size := pick(w, w.batchSizes...)
 	if !w.fifo && !w.quiet {
@@ -154,6 +161,9 @@ func (q *queue) hide(m *message, d time.Duration) {
 }
 
 func (q *queue) remove(m *message) {
+	if slices.Contains(q.messages, m) {
+		q.w.Endings = append(q.w.Endings, ending{m.nature, m.sentAt.Sub(q.w.start), time.Since(q.w.start), m.dead})
+	}
 	q.messages = slices.DeleteFunc(q.messages, func(o *message) bool { return o == m })
 }
 

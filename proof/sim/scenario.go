@@ -43,6 +43,9 @@ type scenario struct {
 	stepInput             bool // steps name their input
 	outsideCalls          bool // of the first step
 
+	trouble  *trouble // if set, it takes the place of the rounds
+	untraced bool
+
 	quiet bool               // there is no fault, shuffle, redrive or second round
 	rates map[string]float64 // by fault
 }

@@ -44,6 +44,7 @@ type call struct {
 	arrive func(*call) // if set, runs at the instant of the call, whatever befalls the worker
 	begin  func(*call) // sees to it that the call is answered
 
+	toStore  bool
 	deaf     bool // it ignores ctx
 	decided  bool // its answer is on the way
 	returned bool
@@ -198,6 +199,9 @@ func (w *world) transmit(ctx context.Context, c *call, serve func(*call) (any, e
 			c.worker.rejoin = time.Now().Add(w.between(lease, 3*lease))
 		}
 		switch {
+		case c.toStore && w.suffers(storeIsDown):
+			respond(pick(w, there, timeout), nil, errNoReply)
+			return
 		case time.Now().Before(c.worker.rejoin):
 			respond(timeout, nil, errNoReply)
 			return

@@ -21,6 +21,15 @@ type report struct {
 	Trace  []string       // everything that happened, in order
 	Fates  []string       // each effect and dead letter; in order only if the queue keeps one
 	Counts map[string]int // of settings, faults and outcomes
+
+	Endings []ending // of each message, as it left the queue
+}
+
+// An ending says when a message came and went, from the start of the run.
+type ending struct {
+	nature     nature
+	sent, left time.Duration
+	dead       bool
 }
 
 type world struct {
@@ -55,7 +64,11 @@ func playWith(t *testing.T, seed uint64, adjust func(*scenario)) (result report)
 		for range w.workerCount {
 			w.workers = append(w.workers, w.newWorker())
 		}
-		w.round()
+		if w.trouble != nil {
+			w.endure()
+		} else {
+			w.round()
+		}
 		if w.table.stranded() {
 			w.count("event: an outbox is left unsent behind a dead letter")
 		} else if w.Broken == "" && !w.quiet && w.chance(0.15) {
@@ -89,6 +102,9 @@ func (w *world) round() {
 }
 
 func (w *world) tracef(format string, args ...any) {
+	if w.untraced {
+		return
+	}
 	line := fmt.Appendf(make([]byte, 0, 128), "%8dms  ", time.Since(w.start).Milliseconds())
 	w.Trace = append(w.Trace, string(fmt.Appendf(line, format, args...)))
 }

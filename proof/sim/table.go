@@ -29,7 +29,7 @@ type tx struct {
 func newTable(w *world) *table { return &table{w, map[string]dedup.Record{}, map[string]int{}} }
 
 func (t *table) Get(ctx context.Context, ids []string) (map[string]dedup.Record, error) {
-	v, err := t.w.request(ctx, "get "+strings.Join(ids, " "), func(c *call) (any, error) {
+	v, err := t.w.transmit(ctx, &call{label: "get " + strings.Join(ids, " "), toStore: true}, func(c *call) (any, error) {
 		t.w.tracef("%v", c)
 		found := map[string]dedup.Record{}
 		for _, id := range ids {
@@ -44,7 +44,7 @@ func (t *table) Get(ctx context.Context, ids []string) (map[string]dedup.Record,
 }
 
 func (t *table) Swap(ctx context.Context, w dedup.Write) error {
-	put := &call{label: fmt.Sprintf("put %s %s", w.Record.ID, w.Record.Status)}
+	put := &call{label: fmt.Sprintf("put %s %s", w.Record.ID, w.Record.Status), toStore: true}
 	if w.Record.Data != "" {
 		put.label += " " + w.Record.Data
 	}
@@ -75,7 +75,7 @@ func (t *table) Commit(ctx context.Context, writes []dedup.Write, stage func(*tx
 		label += " " + w.Record.ID
 	}
 	sent := slices.Clone(writes)
-	_, err := t.w.request(ctx, label, func(c *call) (any, error) {
+	_, err := t.w.transmit(ctx, &call{label: label, toStore: true}, func(c *call) (any, error) {
 		if t.w.fault("transaction conflict", 0.1, c) {
 			return nil, dedup.ErrContention
 		}
