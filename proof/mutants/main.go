@@ -1,7 +1,7 @@
 // Mutants shows that the tests can fail. It takes out each safety guard in turn,
 // through a build overlay that leaves the source alone, and fails unless each
-// removal is caught. Run it from the module's root. An argument chooses the
-// guards whose names contain it.
+// removal is caught. Run it from the module's root. An argument is a regular
+// expression that chooses guards by name.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -31,9 +32,13 @@ func main() {
 }
 
 func run(filter string, update bool) error {
-	chosen := slices.DeleteFunc(mutants(), func(m mutant) bool { return !strings.Contains(m.guard, filter) })
+	pattern, err := regexp.Compile(filter)
+	if err != nil {
+		return err
+	}
+	chosen := slices.DeleteFunc(mutants(), func(m mutant) bool { return !pattern.MatchString(m.guard) })
 	if len(chosen) == 0 {
-		return fmt.Errorf("no guard's name contains %q", filter)
+		return fmt.Errorf("no guard's name matches %q", filter)
 	}
 	seeds := map[string]json.Number{}
 	saved, err := os.ReadFile(seedsFile)

@@ -12,6 +12,7 @@ func mutants() []mutant {
 	sim := simulation()
 	store := unitTest("./dedup/dynamostore", "TestConditions")
 	engine := func(test string) *judge { return unitTest("./dedup", test) }
+	queue := func(test string) *judge { return unitTest("./dedup/sqsqueue", test) }
 	return []mutant{
 		// Reading a record.
 		{"expiry check", "dedup/record.go", "r == nil || r.Expired(now)", "r == nil", sim},
@@ -40,24 +41,25 @@ func mutants() []mutant {
 		{"skew margin", "dedup/lease.go", "Add(length + l.records.clockSkew)", "Add(length)", sim},
 		{"cancel on a lost lease", "dedup/renewal.go", "cancelHandler(l.renew(renewing))", "_ = l.renew(renewing)", sim},
 		{"doubt after a lapsed lease", "dedup/attempt.go", "previous.Doubt || abandoned", "previous.Doubt || abandoned && false", sim},
-		{"doubt after an uncertain error", "dedup/failure.go", " || isUncertain(e.err)", "", sim},
-		{"hold on doubt", "dedup/leased.go", "claim.Doubt && rules.holdOnDoubt", "false", sim},
+		{"doubt after an uncertain error", "dedup/failure.go", "return isUncertain(e.err)", "return false", sim},
+		{"hold on doubt", "dedup/leased.go", "claim.Doubt && holdOnDoubt", "false", sim},
 
 		// Transactions.
-		{"an unknown commit is no success", "dedup/transactional.go", "Result{Outcome: Unavailable, Err: err}", "Result{Outcome: Processed}", sim},
-		{"record check before rejecting", "dedup/transactional.go", "return failAlone(ctx, l, head, err)", "return head.route.rules.judge(handlerEnd{err: err}, head.attempt.failures())", sim},
-		{"split a refused group", "dedup/transactional.go", "refused && len(group) > 1", "false", sim},
+		{"an unknown commit is no success", "dedup/commit.go", "Result{Outcome: Unavailable, Err: err}", "Result{Outcome: Processed}", sim},
+		{"record check before rejecting", "dedup/commit.go", "return failAlone(ctx, l, head, ad, handlerEnd{err: err})", "return ad.judge(handlerEnd{err: err}, head.attempt.failures())", sim},
+		{"split a refused group", "dedup/commit.go", "(refused || overran) && len", "overran && len", sim},
 		{"FIFO stop within a group commit", "dedup/group.go", "l.batch.ordered && !j.needsNoWork()", "false", sim},
-		{"a lost race is no failure", "dedup/transactional.go", "refused := !lostRace && ", "refused := ", sim},
+		{"a lost race is run again", "dedup/commit.go", "lostRace := errors.Is(err, ErrContention)", "lostRace := false", engine("TestContentionIsRetriedWithPausesButNotForever")},
+		{"a lost race is no failure", "dedup/failure.go", "ErrBusy), errors.Is(err, ErrContention):", "ErrBusy):", engine("TestAHandlerCanReturnErrBusyAndItsKin")},
 
 		// Batches.
 		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false", sim},
 		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN)", "Ordered: sqsapi.IsFIFO(\"\")", sim},
 		{"fingerprint check between copies", "dedup/copies.go", "c.succeeded != nil && j.attempt.identity.conflictsWith(*c.succeeded)", "false", sim},
 		{"answer before the deadline", "dedup/batch.go", "time.After(b.timetable.grace)", "time.After(time.Hour)", sim},
-		{"a cancellation is no failure", "dedup/failure.go", "case end.cancelled != nil:", "case false:", sim},
+		{"a cancellation is no failure", "dedup/failure.go", "case end.cancelled == nil:", "case true:", sim},
 		{"failure count across payloads", "dedup/attempt.go", "min(previous.Failures, a.redeliveries)", "0", sim},
-		{"attempt limit", "dedup/failure.go", "failures+1 >= rules.maxAttempts", "false", sim},
+		{"attempt limit", "dedup/failure.go", "result.Failures >= rules.maxAttempts", "false", sim},
 
 		// Dead letters.
 		{"send confirmation", "dedup/lane.go", "j.identify(result)); err != nil {", "j.identify(result)); false {", sim},
@@ -70,7 +72,7 @@ func mutants() []mutant {
 		{"outbox id for each message", "dedup/outbox.go", "box.owner, len(box.messages))", "box.owner, 0)", sim},
 		{"outbox id stored", "dedup/outbox.go", `if o.ID == "" {`, "if false {", sim},
 		{"a refused Emit stops the commit", "dedup/outbox.go", "box.err != nil || len(box.messages) == 0", "len(box.messages) == 0", sim},
-		{"outbox confirmation", "dedup/outbox_send.go", "all...) })\n\tif err != nil {", "all...) })\n\tif false {", sim},
+		{"outbox confirmation", "dedup/outbox_send.go", "all[:n]...) })\n\t\tif err != nil {", "all[:n]...) })\n\t\tif err != nil && false {", sim},
 		{"a failed send is no failure", "dedup/lane.go", "return Result{Outcome: Unavailable, Err: err}", "return j.route.rules.judge(handlerEnd{err: err}, j.delivery.Receives-1)", sim},
 		{"only a listed entry is sent", "internal/sqsapi/send.go", `true, errors.New("the queue did not confirm the message")`, "false, nil", sim},
 		{"FIFO group split between calls", "internal/sqsapi/send.go", "ok && fifo {", "ok && false {", sim},
@@ -87,6 +89,36 @@ func mutants() []mutant {
 		{"step told of doubt", "dedup/step.go", "Doubt: doubt}", "Doubt: false}", sim},
 		{"a busy step is no failure", "dedup/failure.go", "case fromStep:", "case fromStep && false:", sim},
 		{"a step's lost lease is no failure", "dedup/step.go", "result.Outcome == Interrupted && ctx.Err() == nil", "false", sim},
+
+		// Outages.
+		{"deferral: not counted", "dedup/failure.go", "Result{Outcome: Deferred, RetryAfter", "Result{Outcome: Failed, RetryAfter", sim},
+		{"deferral: no doubt", "dedup/failure.go", "return wraps[uncertainError](e.err)", "return true", sim},
+		{"breaker: it opens", "dedup/breaker.go", "len(b.failing) >= keysToOpen", "false", engine("TestAnOpenBreakerCostsNoWriteAndNoCall")},
+		{"breaker: no claim while open", "dedup/admission.go", "case !ad.passage.allowed:", "case false:", engine("TestAnOpenBreakerCostsNoWriteAndNoCall")},
+		{"breaker: probes", "dedup/breaker.go", "time.Since(b.lastProbe) < interval", "interval > 0", engine("TestAnOutageDeadLettersNothing")},
+		{"breaker: last attempt needs a success", "dedup/admission.go", "ReasonExhausted && !toBlame", "ReasonExhausted && !toBlame && false", engine("TestAnOutageDeadLettersNothing")},
+		{"breaker: a new worker blames no one", "dedup/breaker.go", "&& !isNew", "&& (!isNew || true)", engine("TestANewWorkerDoesNotTakeSilenceForAHang")},
+		{"breaker: silence needs witnesses", "dedup/admission.go", " && time.Since(ad.sentAt) >= waitForWitnesses", "", engine("TestAYoungMessageIsNotBlamedForSilence")},
+
+		// Limits and time.
+		{"limits: before the claim", "dedup/limiter.go", "cfg.MaxHandlers", "0", engine("TestMaxHandlersAppliesBeforeTheClaim")},
+		{"limits: the rate", "dedup/limiter.go", "if cfg.Rate > 0 {", "if false {", engine("TestRateSpacesOutStartsAndPutsOffTheRestUnclaimed")},
+		{"time: no start that cannot finish", "dedup/admission.go", "lastStartFor(ad.route.pace.timeNeeded())", "lastStartFor(0)", engine("TestWorkThatCannotFinishIsNotStarted")},
+		{"time: an overrun is counted", "dedup/failure.go", "case !end.overran:", "case true:", engine("TestAMessageThatRunsOutTheClockIsDeadLetteredAlone")},
+		{"time: a late start is not counted", "dedup/timetable.go", " && started.Before(t.earlyUntil)", "", sim},
+		{"time: a smaller group", "dedup/commit.go", "ad.groupLimit(l.groupSize)", "l.groupSize", engine("TestASlowGroupGetsSmaller")},
+
+		// A message that kills its worker.
+		{"crash: the note comes first", "dedup/crash.go", "if j.needsNote() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
+		{"crash: a suspect runs alone", "dedup/admission.go", "ad.slots = route.limiter.allSlots", "ad.slots = 1", engine("TestASuspectRunsWithNoOtherHandlerInTheProcess")},
+		{"crash: dead-lettered", "dedup/lane.go", "if j.attempt.killsItsWorker() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
+
+		// Age, and other ways to stall.
+		{"age: by retention", "dedup/age.go", "case !d.GiveUpAt.IsZero() &&", "case false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
+		{"age: by RideOut", "dedup/age.go", "case cfg.RideOut > 0 &&", "case false &&", engine("TestAMessageIsPutOffForNoLongerThanRideOut")},
+		{"age: a delay ends in time", "dedup/sqsqueue/delay.go", "if !k.giveUpAt.IsZero() &&", "if false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
+		{"stall: one letter for many records", "dedup/sqsqueue/process.go", " && !deadLettered[source[i]]", "", queue("TestANoticeWhoseRecordsFailOutOfStepGivesOneLetter")},
+		{"stall: outbox progress saved", "dedup/outbox_send.go", "if saveProgress != nil &&", "if false &&", engine("TestALongOutboxKeepsItsProgress")},
 
 		// DynamoDB's conditions. Each stays a valid expression that uses all its names.
 		{"owner condition", "dedup/dynamostore/item.go", `"#o = :o"`, `"(#o = :o OR attribute_exists(#o))"`, store},
