@@ -50,7 +50,7 @@ func mutants() []mutant {
 		{"split a refused group", "dedup/commit.go", "(refused || overran) && len", "overran && len", sim},
 		{"FIFO stop within a group commit", "dedup/group.go", "l.batch.ordered && !j.needsNoWork()", "false", sim},
 		{"a lost race is run again", "dedup/commit.go", "lostRace := errors.Is(err, ErrContention)", "lostRace := false", engine("TestContentionIsRetriedWithPausesButNotForever")},
-		{"a lost race is no failure", "dedup/failure.go", "ErrBusy), errors.Is(err, ErrContention):", "ErrBusy):", engine("TestAHandlerCanReturnErrBusyAndItsKin")},
+		{"a lost race is no failure", "dedup/commit.go", "&& lostRace:", "&& lostRace:\nreturn failAlone(ctx, l, head, ad, handlerEnd{err: ErrRefused})", sim},
 
 		// Batches.
 		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false", sim},
