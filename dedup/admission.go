@@ -34,7 +34,7 @@ type admission struct {
 // admit waits until the job may run. If it may not, the result says why. Otherwise
 // the caller must call leave.
 func (l *lane) admit(j *job) (*admission, Result) {
-	ctx := l.batch.workCtx
+	ctx := l.ctx
 	route := j.route
 	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, slots: 1, lastTried: j.lastTried()}
 	j.attempt.alone = j.attempt.mayKillItsWorker()
@@ -43,7 +43,11 @@ func (l *lane) admit(j *job) (*admission, Result) {
 		ad.slots = route.limiter.allSlots
 		giveUpAt = ad.lastStartAfterOthers()
 	}
-	if !ad.hasTime(ctx) || !route.limiter.acquire(ctx, ad.slots, giveUpAt) {
+	if !ad.hasTime(ctx) || !route.ownLimiter.acquire(ctx, 1, ad.lastStart()) {
+		return nil, Result{Outcome: Unstarted}
+	}
+	if !route.limiter.acquire(ctx, ad.slots, giveUpAt) {
+		route.ownLimiter.release(1)
 		return nil, Result{Outcome: Unstarted}
 	}
 
@@ -54,7 +58,7 @@ func (l *lane) admit(j *job) (*admission, Result) {
 		refusal = Result{Outcome: Deferred, Err: ErrOutage, RetryAfter: probeInterval}
 	case !ad.hasTime(ctx):
 		refusal = Result{Outcome: Unstarted}
-	case !route.limiter.waitForRate(ctx, ad.lastStart()):
+	case !route.ownLimiter.waitForRate(ctx, ad.lastStart()), !route.limiter.waitForRate(ctx, ad.lastStart()):
 		refusal = Result{Outcome: Deferred, Err: errRateLimited}
 	default:
 		return ad, Result{}
@@ -68,7 +72,8 @@ func (ad *admission) leave(outcome Outcome) {
 	if ad.passage.isProbe {
 		ad.route.breaker.endProbe(outcome)
 	}
-	ad.route.limiter.slots.Release(ad.slots)
+	ad.route.limiter.release(ad.slots)
+	ad.route.ownLimiter.release(1)
 }
 
 // lastStart returns the last moment at which the handler, going by its recent runs,

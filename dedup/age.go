@@ -20,8 +20,8 @@ func (l *lane) rejectIfTooOld(j *job, result Result) Result {
 	switch {
 	case !d.GiveUpAt.IsZero() && !cfg.Now().Before(d.GiveUpAt):
 		why = errors.New("its queue would soon have deleted it")
-	case cfg.RideOut > 0 && putOff && d.Receives > 1 && !d.SentAt.IsZero() && cfg.Now().Sub(d.SentAt) > cfg.RideOut:
-		why = fmt.Errorf("it was sent more than %v ago (Config.RideOut)", cfg.RideOut.Round(time.Second))
+	case j.route.rideOut > 0 && putOff && d.Receives > 1 && !d.SentAt.IsZero() && cfg.Now().Sub(d.SentAt) > j.route.rideOut:
+		why = fmt.Errorf("it was sent more than %v ago (Config.RideOut)", j.route.rideOut.Round(time.Second))
 	default:
 		return result
 	}
@@ -33,16 +33,13 @@ func (l *lane) rejectIfTooOld(j *job, result Result) Result {
 	return result
 }
 
-// rejectOldFollowers dead-letters the jobs that a stopped lane did not reach, if
-// their queue is about to delete them. An ordered lane keeps its order in that too.
-func (l *lane) rejectOldFollowers() {
-	for i := l.next; i < len(l.jobs); i++ {
-		j := l.jobs[i]
-		if l.batch.ordered && !l.jobs[i-1].currentResult().Ack() {
-			return
-		}
-		if result := l.rejectIfTooOld(j, j.currentResult()); result.Outcome == Rejected && !j.attempt.ownsRecord() {
-			j.finish(l.settle(j, result))
-		}
+// resultBehindAStop gives the result of a job that a stopped lane does not run. It is
+// dead-lettered if its queue is about to delete it, and nothing must go before it.
+func (l *lane) resultBehindAStop(j *job) Result {
+	unstarted := Result{Outcome: Unstarted}
+	mustWait := l.batch.ordered && (l.next == 0 || !l.jobs[l.next-1].currentResult().Ack())
+	if mustWait || j.attempt.ownsRecord() {
+		return unstarted
 	}
+	return l.settle(j, l.rejectIfTooOld(j, unstarted))
 }

@@ -26,6 +26,7 @@ type attempt struct {
 
 	// These find a message that kills its worker (crash.go).
 	alone            bool   // no other handler runs beside this attempt's
+	runAloneNext     bool   // it failed along with others, any of which may be to blame
 	noteOwner        string // of the note that it wrote before a transaction, if any
 	unfinishedBefore int    // the record's count before the attempt's own note or claim
 }
@@ -102,6 +103,9 @@ func (a *attempt) nextRecord(status Status) Record {
 func (a *attempt) releasedRecord(result Result) Record {
 	next := a.nextRecord(StatusReleased)
 	next.Failures = max(next.Failures, result.Failures)
+	if a.runAloneNext {
+		next.Unfinished = unfinishedBeforeAlone
+	}
 	if result.Err != nil {
 		next.Error = text.Clip(result.Err.Error(), maxErrorLength)
 	}

@@ -4,15 +4,18 @@ package dedup
 //
 // # The path of a message
 //
-// Process makes a job of each delivery. A job has a route, which is the reader,
-// mode and store for its sort of message (route.go). The reader finds the job's key
-// and decodes its body (reader.go). Records that are likely to exist are read in
-// one call (prefetch.go). The jobs are sorted into lanes (plan.go), and each lane
-// takes its jobs one at a time (lane.go). If no known record blocks a job, and the
-// limits, the breaker and the clock admit it (admission.go), the lane gives it to
-// its mode: leased.go, transactional.go and commit.go, or repeatable.go. A mode
-// changes records only through the records type (records.go, lease.go). record.go
-// shows how a record's status can change.
+// Process opens each delivery's envelopes and unwraps its payload (unwrap.go), and
+// makes a job of each event that it holds: usually one (wave.go). A job gets a route,
+// which is the reader, mode and store for its kind (router.go, route.go). The reader
+// finds its key and decodes its body (reading.go). Records that are likely to exist
+// are read in one call (prefetch.go).
+//
+// The jobs are sorted into lanes (plan.go), and each lane takes its jobs one at a time
+// (lane.go). If no known record blocks a job, and the limits, the breaker and the
+// clock admit it (admission.go), the lane gives it to its mode: leased.go, bulk.go,
+// transactional.go and commit.go, or repeatable.go. A mode changes records only
+// through the records type (records.go, lease.go). record.go shows how a record's
+// status can change.
 //
 // In grouped mode, a job takes the jobs behind it into its transaction (group.go).
 // If the handler or the database refuses that group, the lane tries its first half,
@@ -27,13 +30,14 @@ package dedup
 //   - Each lane runs on one goroutine, and owns its jobs from then on.
 //   - Each run of a handler has a goroutine, for which its lane waits (watch.go).
 //
-// A job is touched from outside its lane in four cases, each of them safe:
+// A job is touched from outside its lane in five cases, each of them safe:
 //
 //   - The caller of Process reads its result at any moment, under the job's mutex.
 //   - Its handler's goroutine takes its body. In leased mode, that goroutine and the
 //     one that renews the lease use a copy of its attempt, which the lane takes back.
 //   - Goroutines that write a group's records change one attempt each, while
 //     the lane waits for them.
+//   - The lane that makes a bulk call owns that call's jobs, while their lanes wait.
 //   - A lane that holds a copy of the job reads its delivery and its identity, which
 //     never change after reading.
 //
@@ -51,7 +55,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -59,41 +62,45 @@ import (
 // [Config.Margin] from the start.
 var ErrNoTime = errors.New("there was no time to start any work")
 
-// A batchRun is one call of [Consumer.Process]. Its fields do not change once
-// the background goroutine has started.
+// A batchRun is one call of [Consumer.Process]. Apart from the last two, its fields
+// do not change once the background goroutine has started.
 type batchRun struct {
 	consumer       *Consumer
-	jobs           []*job
+	deliveries     []Delivery
 	ordered        bool
+	openEnvelopes  func([]Delivery, Delivery) []Delivery            // may be nil
 	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
 	timetable timetable
 	workCtx   context.Context
 	wrapUpCtx context.Context
+
+	account      account
+	stoppedLanes map[string]bool // in earlier waves, by name; only the background goroutine uses it
 }
 
 func newBatchRun(c *Consumer, b Batch) *batchRun {
-	jobs := make([]*job, len(b.Deliveries))
-	for i, d := range b.Deliveries {
-		jobs[i] = newJob(i, d, c.route)
+	return &batchRun{
+		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered,
+		openEnvelopes: b.Open, sendDeadLetter: b.DeadLetter, stoppedLanes: map[string]bool{},
 	}
-	return &batchRun{consumer: c, jobs: jobs, ordered: b.Ordered, sendDeadLetter: b.DeadLetter}
 }
 
 // run does the work in the background, so that it can answer on time whatever
 // the user's code does.
-func (b *batchRun) run(ctx context.Context) []Result {
+func (b *batchRun) run(ctx context.Context) []entry {
 	var stopWork, stopWrapUp context.CancelFunc
 	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
 	b.workCtx, stopWork = b.timetable.workContext(ctx)
 	defer stopWork()
 	b.wrapUpCtx, stopWrapUp = context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWrapUp()
+	unreached := Result{Outcome: Unstarted}
 	if !b.timetable.canStart() {
-		b.reportNoTime(ctx)
+		unreached.Err = b.reportNoTime(ctx)
 	}
 	if !b.canStartWork() {
-		return b.results()
+		return b.account.entries(b.deliveries, unreached)
 	}
 
 	done := make(chan struct{})
@@ -109,47 +116,19 @@ func (b *batchRun) run(ctx context.Context) []Result {
 		case <-time.After(b.timetable.grace):
 		}
 	}
-	return b.results()
-}
-
-func (b *batchRun) work() {
-	b.read()
-	b.prefetch()
-	lanes := b.planLanes()
-	inParallel(lanes, b.consumer.cfg.Concurrency, (*lane).run)
-	noteResends(lanes)
-}
-
-// read parses every message, and looks for its record in the cache.
-func (b *batchRun) read() {
-	var scratch reading
-	for _, j := range b.jobs {
-		j.read(&scratch, b.ordered)
-	}
+	return b.account.entries(b.deliveries, unreached)
 }
 
 func (b *batchRun) canStartWork() bool {
 	return b.workCtx.Err() == nil && b.timetable.canStart()
 }
 
-// results may be called while lanes are still running. It reads the last job first,
-// so that a job is never reported as further on than one ahead of it in its lane.
-func (b *batchRun) results() []Result {
-	results := make([]Result, len(b.jobs))
-	for i, j := range slices.Backward(b.jobs) {
-		results[i] = j.currentResult()
-	}
-	return results
-}
-
 // reportNoTime explains a batch that came with less time than the margin. If that is
 // the worker's own timeout, no batch will ever run.
-func (b *batchRun) reportNoTime(ctx context.Context) {
+func (b *batchRun) reportNoTime(ctx context.Context) error {
 	cfg := &b.consumer.cfg
 	left := time.Until(b.timetable.deadline).Round(time.Millisecond)
 	err := fmt.Errorf("%w: %v was left, and Config.Margin is %v; raise the function's timeout, or lower the margin", ErrNoTime, left, cfg.Margin)
 	cfg.Logger.ErrorContext(ctx, "nothing can run", "consumer", cfg.Name, "error", err)
-	for _, j := range b.jobs {
-		j.publish(Result{Outcome: Unstarted, Err: err})
-	}
+	return err
 }

@@ -15,7 +15,7 @@ func runTransactional(l *lane, head *job, ad *admission, transact transaction) R
 
 	// The loop ends when a record blocks the head. After a commit, its own does.
 	for head.attempt.mayRun() {
-		group := l.nextGroup(head, ad.groupLimit(l.groupSize))
+		group := l.nextGroup(head, ad.groupLimit(min(l.groupSize, head.route.maxGroup)))
 		end, err := l.commitGroup(ctx, ad, group, transact)
 
 		// A handler that lost a race is run again, and has not failed.
@@ -24,7 +24,7 @@ func runTransactional(l *lane, head *job, ad *admission, transact transaction) R
 		overran := end.overran && end.err != nil
 		switch {
 		case err == nil:
-			l.groupSize = min(2*l.groupSize, head.route.maxGroup)
+			l.groupSize = 2 * min(l.groupSize, head.route.maxGroup)
 			l.sendGroupOutboxes(group)
 		case !head.attempt.mayRun():
 			// The head's record was in the way. That decides it, whatever else went wrong.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ const (
 	DefaultRetention   = 30 * 24 * time.Hour
 )
 
-// Config describes a [Consumer]. Name and Key are required; the zero value of
+// Config describes a [Consumer]. Name is required, and so is Key except for a router; the zero value of
 // every other setting gives its default.
 type Config struct {
 	// Name is the scope of the keys: consumers with different names can share a
@@ -47,6 +48,16 @@ type Config struct {
 	// [Grouped]. A message that lacks the value runs alone. Ordered batches ignore
 	// Lane, because each of their groups is a lane already.
 	Lane Key
+
+	// Unwrap lists the steps that turn a body into its real payload, in order, such as
+	// [Base64], [Gzip] and [Split]. They run before the key is read, in parallel for
+	// different messages. Keys and fingerprints are of the real payload, and a dead
+	// letter holds the body as it came.
+	Unwrap []Unwrapper
+
+	// MaxPayload is the size in bytes of the largest real payload. The default is
+	// 1 MiB, or 8 MiB with Unwrap. Allow the process ten times as much memory.
+	MaxPayload int
 
 	// Decode fills v, a pointer to the handler's body type. The default is
 	// json.Unmarshal; see also [Text].
@@ -107,7 +118,7 @@ type Config struct {
 	// default is 100.
 	Concurrency int
 
-	// GroupSize is the most messages that a [Grouped] handler gets at once. The
+	// GroupSize is the most messages that a [Grouped] or [Bulk] handler gets at once. The
 	// default is 50.
 	GroupSize int
 
@@ -138,13 +149,25 @@ type Config struct {
 	// runs within Margin, so it must be quick.
 	OnResult func(context.Context, Result)
 
+	// Middleware surrounds each message, the first outermost.
+	Middleware []Middleware
+
+	// AroundBatch surrounds each call of Process, as a [Middleware] does a message. It
+	// is the place to flush telemetry before Lambda freezes the process.
+	AroundBatch func(ctx context.Context, b Batch, next func(context.Context) []Result)
+
 	// Now is the clock for leases and expiry. The default is time.Now.
 	Now func() time.Time
 }
 
 // withDefaults checks the settings that stand alone, and fills in the rest.
 func (c Config) withDefaults() (Config, error) {
+	payloadLimit := defaultMaxPayload
+	if len(c.Unwrap) > 0 {
+		payloadLimit = defaultMaxUnwrapped
+	}
 	err := errors.Join(
+		orDefault("MaxPayload", &c.MaxPayload, 1024, payloadLimit),
 		orDefault("MaxAttempts", &c.MaxAttempts, 1, DefaultMaxAttempts),
 		orDefault("Concurrency", &c.Concurrency, 1, 100),
 		orDefault("GroupSize", &c.GroupSize, 1, 50),
@@ -157,6 +180,15 @@ func (c Config) withDefaults() (Config, error) {
 	)
 	if !validName(c.Name) {
 		err = errors.Join(fmt.Errorf("Config.Name is %q; it must be %s", c.Name, nameRule), err)
+	}
+	if c.MaxPayload > largestMaxPayload {
+		err = errors.Join(err, fmt.Errorf("Config.MaxPayload is %d; the limit is %d", c.MaxPayload, largestMaxPayload))
+	}
+	if slices.ContainsFunc(c.Unwrap, func(u Unwrapper) bool { return u == nil }) {
+		err = errors.Join(err, errors.New("Config.Unwrap holds a nil step"))
+	}
+	if slices.ContainsFunc(c.Middleware, func(m Middleware) bool { return m == nil }) {
+		err = errors.Join(err, errors.New("Config.Middleware holds a nil function"))
 	}
 	c.CacheSize = cmp.Or(c.CacheSize, 10_000)
 	c.Logger = cmp.Or(c.Logger, logs.Default())

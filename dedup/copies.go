@@ -42,7 +42,7 @@ func (c *copies) endTurn() { <-c.turn }
 // decideCopy processes the job, unless an earlier copy's result answers for it.
 func (l *lane) decideCopy(j *job) Result {
 	c := j.copies
-	if !c.takeTurn(l.batch.workCtx) {
+	if !c.takeTurn(l.ctx) {
 		return Result{Outcome: Unstarted}
 	}
 	defer c.endTurn()
@@ -99,7 +99,7 @@ func (c *copies) sharedResult(j *job) (result Result, ok bool) {
 // sameDelivery reports whether two jobs are one message, delivered twice in a batch.
 func sameDelivery(a, b *job) bool {
 	x, y := &a.delivery, &b.delivery
-	return x.ID != "" && x.ID == y.ID && x.Group == y.Group && x.Envelope == y.Envelope && a.kind == b.kind &&
+	return x.ID != "" && x.ID == y.ID && x.position == y.position && x.Group == y.Group && x.Envelope == y.Envelope && a.kind == b.kind &&
 		bytes.Equal(x.Payload, y.Payload) && maps.Equal(x.Attributes, y.Attributes)
 }
 

@@ -17,7 +17,6 @@ import (
 	"crypto/rand"
 
 	"fmt"
-	"slices"
 )
 
 const (
@@ -75,8 +74,8 @@ func (l *lane) noteAttempts(ctx context.Context, group []*job) error {
 		return nil
 	}
 	errs := make([]error, len(due))
-	inParallel(due, l.batch.consumer.cfg.Concurrency, func(j *job) {
-		errs[slices.Index(due, j)] = j.route.records.note(ctx, &j.attempt)
+	forEachIndex(len(due), l.batch.consumer.cfg.Concurrency, func(i int) {
+		errs[i] = due[i].route.records.note(ctx, &due[i].attempt)
 	})
 	return cmp.Or(errs...)
 }

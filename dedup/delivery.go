@@ -18,6 +18,14 @@ type Batch struct {
 	// returns nil only once that is confirmed. It is called concurrently. If it is
 	// nil, rejected messages are left for the queue to deal with.
 	DeadLetter func(ctx context.Context, i int, r Result) error
+
+	// Open, if set, appends to events what d holds once its envelopes are opened. It
+	// is called on each delivery, and on what each step of [Config.Unwrap] reveals.
+	Open func(events []Delivery, d Delivery) []Delivery
+
+	// OnEvent, if set, is told each result before Process returns. A delivery that
+	// holds several events has a result for each.
+	OnEvent func(Result)
 }
 
 // A Delivery is one message, as a queue package presents it.
@@ -25,7 +33,7 @@ type Delivery struct {
 	ID         string   // the queue's id
 	OriginalID string   // its id before it was dead-lettered and redriven, if known
 	EnvelopeID []string // the parts of the innermost envelope's id, if there is one
-	Payload    []byte   // the body, out of its envelopes
+	Payload    []byte   // the body; envelopes that Batch.Open knows may still be on it
 	Attributes map[string]string
 	Group      string
 
@@ -35,6 +43,10 @@ type Delivery struct {
 	Envelope        Envelope
 	SentAt          time.Time
 	DeduplicationID string
+
+	// Queue names where it came from, such as an SQS queue's ARN. TraceHeader is its
+	// AWS X-Ray trace header, if it has one. Both are for middleware.
+	Queue, TraceHeader string
 
 	// GiveUpAt is when the queue can no longer be trusted to deliver the message
 	// again, as it will soon delete it. From then on, it is dead-lettered rather than
@@ -57,6 +69,8 @@ type Delivery struct {
 
 	// Err rejects the message as unreadable, or ignores it if it is ErrIgnore.
 	Err error
+
+	position string // its place in a body that was split, such as "[2]"
 }
 
 // An Envelope is what the envelopes around a payload said of it. If there were

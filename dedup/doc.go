@@ -35,8 +35,12 @@
 //     service of it, call [Message.Emit].
 //   - Use [Leased] when the effect is elsewhere, such as an HTTP call. Attempts do
 //     not overlap, and none follows a recorded success. If the handler makes
-//     several calls, guard each with [Do].
+//     several calls, guard each with [Do]. For a sink with a batch API, use [Bulk].
 //   - Use [Repeatable] when doing the work twice is harmless. It keeps no records.
+//
+// For a queue with several kinds of message, [NewRouter] gives each kind its own
+// key and mode. [Config.Unwrap] handles bodies that are encoded, compressed or kept
+// elsewhere.
 //
 // # What a handler returns
 //

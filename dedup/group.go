@@ -12,9 +12,10 @@ func (l *lane) nextGroup(head *job, limit int) []*job {
 		if len(group) >= limit {
 			break
 		}
-		if j.canJoinGroup() {
+		sameRoute := j.route == head.route
+		if sameRoute && j.canJoinGroup() {
 			group = append(group, j)
-		} else if l.batch.ordered && !j.needsNoWork() {
+		} else if (l.batch.ordered || !sameRoute) && !j.needsNoWork() {
 			break
 		}
 	}

@@ -2,26 +2,31 @@ package dedup
 
 import (
 	"crypto/rand"
+	"log/slog"
 	"sync"
 )
 
-// A job is one delivery on its way through a batch. batch.go says who may touch it.
+// A job is one event on its way through a batch. batch.go says who may touch it.
 type job struct {
 	index    int // in Batch.Deliveries
 	delivery Delivery
-	route    *route
+	letter   *sharedLetter // set if its delivery holds other events too
 
 	// These are set by reading the message.
+	route     *route
 	attempt   attempt
 	kind      string
 	recordID  string  // as in attempt, but never written again
 	keyID     string  // the record id of its key; attempt.recordID differs under a Powertools key
 	laneKey   string  // its value of Config.Lane, if it has one
 	body      any     // decoded, and not yet given to a handler
-	dismissal *Result // set if reading was enough to ignore or reject it
+	dismissal *Result // set if unwrapping or reading it was enough to decide it
 	cacheMiss bool    // it has a record id, of which the cache knew nothing
 
 	mark mark // see settled.go
+
+	scope      *scope  // made when a middleware or its handler first needs it
+	bulkResult *Result // set by the lane that makes its bulk call
 
 	// mayHaveHung means that its group used up the time, so its note stays (crash.go).
 	mayHaveHung bool
@@ -30,18 +35,23 @@ type job struct {
 	copies      *copies // set if its key occurs again in the batch
 	earlierCopy *job    // the first job of its lane with the same key, if not itself
 
-	mu     sync.Mutex // guards the fields below
-	result Result     // what Process reports if it returns now
-	final  bool       // the lane has finished with the job, so result will not change
+	mu        sync.Mutex // guards the fields below
+	result    Result     // what Process reports if it returns now
+	published *route     // its route, once it has one
+	logAttrs  []slog.Attr
+	final     bool // the lane has finished with the job, so result will not change
 }
 
-func newJob(index int, d Delivery, r *route) *job {
-	return &job{index: index, delivery: d, route: r, result: Result{MessageID: d.ID, Outcome: Unstarted}}
+func newJob(index int, d Delivery) *job {
+	return &job{index: index, delivery: d, result: Result{MessageID: d.ID, Outcome: Unstarted}}
 }
 
 // read parses the message, and looks for its record in the cache.
-func (j *job) read(scratch *reading, ordered bool) {
-	j.route.reader.read(scratch, j)
+func (j *job) read(router *router, scratch *reading, ordered bool) {
+	router.choose(scratch, j)
+	if j.dismissal == nil {
+		j.route.reader.read(scratch, j)
+	}
 	j.publish(Result{Outcome: Unstarted}) // names the record, even if no lane reaches the job
 	records := j.route.records
 	if records == nil {
@@ -63,6 +73,7 @@ func (j *job) publish(r Result) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.result = j.identify(r)
+	j.published = j.route
 }
 
 // finish sets the job's last result.
@@ -71,6 +82,7 @@ func (j *job) finish(r Result) {
 	defer j.mu.Unlock()
 	j.result = j.identify(r)
 	j.final = true
+	j.logAttrs = j.scope.currentLogAttrs()
 }
 
 // identify returns r with the ids of the job's message and record.
@@ -84,6 +96,12 @@ func (j *job) currentResult() Result {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.result
+}
+
+func (j *job) currentEntry() entry {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return entry{index: j.index, result: j.result, logAttrs: j.logAttrs, route: j.published}
 }
 
 func (j *job) finished() bool {

@@ -15,12 +15,13 @@ import (
 // A Key says what makes two messages the same. A message whose key, or any part
 // of it, is missing, null, empty or blank is rejected. Keys are joined with [Key.And].
 type Key struct {
-	name     string   // says where it is read from; a stored kind's scheme depends on it, so it must never change
-	paths    []string // the payload's fields that it is made of
-	optional bool
-	usesKind bool
-	noKind   bool
-	bind     func(r *reader) (keyReader, error)
+	name      string   // says where it is read from; a stored kind's scheme depends on it, so it must never change
+	paths     []string // the payload's fields that it is made of
+	optional  bool
+	usesKind  bool
+	readsBody bool // other than through paths
+	noKind    bool
+	bind      func(r *reader) (keyReader, error)
 
 	source     keySource
 	attribute  string            // its name, if that is the source
@@ -70,11 +71,12 @@ func Field(paths ...string) Key {
 // The result has other record ids than k, so k's records do not count for it.
 func (k Key) And(more Key) Key {
 	return Key{
-		name:     k.name + " and " + more.name,
-		paths:    slices.Concat(k.paths, more.paths),
-		optional: k.optional || more.optional,
-		usesKind: k.usesKind || more.usesKind,
-		bind:     func(r *reader) (keyReader, error) { return bindBoth(r, k, more) },
+		name:      k.name + " and " + more.name,
+		paths:     slices.Concat(k.paths, more.paths),
+		optional:  k.optional || more.optional,
+		readsBody: k.readsBody || more.readsBody,
+		usesKind:  k.usesKind || more.usesKind,
+		bind:      func(r *reader) (keyReader, error) { return bindBoth(r, k, more) },
 	}
 }
 
@@ -151,7 +153,7 @@ func (m *reading) keyPart(slot int, path string) (string, error) {
 // [Config.Decode], its bytes. Two messages that are meant to have an effect each
 // must then differ somewhere.
 func BodyHash() Key {
-	return Key{name: "the body's hash", bind: func(r *reader) (keyReader, error) {
+	return Key{name: "the body's hash", readsBody: true, bind: func(r *reader) (keyReader, error) {
 		return func(m *reading) ([]string, error) {
 			body := m.canonical
 			if r.customDecoder {
@@ -170,7 +172,7 @@ func BodyHash() Key {
 // KeyFunc keys on the parts that f returns. T is the handler's body type. f must
 // give the same parts for every copy of a message; an error rejects the message.
 func KeyFunc[T any](f func(Message[T]) ([]string, error)) Key {
-	return Key{name: "the key function", bind: func(r *reader) (keyReader, error) {
+	return Key{name: "the key function", readsBody: true, bind: func(r *reader) (keyReader, error) {
 		if f == nil {
 			return nil, errors.New("the function is nil")
 		}

@@ -1,17 +1,23 @@
 package dedup
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"time"
 )
 
 var errCutOff = errors.New("still running when the batch had to be answered")
 
 // A lane is a sequence of jobs that are taken one after another, on one goroutine.
 type lane struct {
-	batch *batchRun
-	jobs  []*job
-	next  int // the index of the job that is being processed
+	batch   *batchRun
+	meeting *bulkMeeting
+	name    string
+	jobs    []*job
+	next    int // the index of the job that is being processed
+
+	// ctx is the work context, with whatever middleware has added for that job.
+	ctx context.Context
 
 	// groupSize is the most jobs to put in the next transaction. It halves when a
 	// group is refused, and doubles when one commits.
@@ -24,14 +30,35 @@ type lane struct {
 func (l *lane) run() {
 	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
 		j := l.jobs[l.next]
-		result := l.settle(j, l.rejectIfTooOld(j, l.decide(j)))
-		j.finish(result)
+		result := l.finish(j, func() Result { return l.settle(j, l.rejectIfTooOld(j, l.decide(j))) })
 		if l.batch.ordered && !result.Ack() {
 			l.stopped = true
 		}
 	}
 	l.clearNotes()
-	l.rejectOldFollowers()
+	for ; l.next < len(l.jobs); l.next++ {
+		j := l.jobs[l.next]
+		l.finish(j, func() Result { return l.resultBehindAStop(j) })
+	}
+}
+
+// finish gives the job its last result, from work, which runs inside the middleware.
+func (l *lane) finish(j *job, work func() Result) Result {
+	ctx := l.batch.workCtx
+	middleware := l.batch.consumer.cfg.Middleware
+	if len(middleware) > 0 {
+		ctx = l.withScope(ctx, j)
+	}
+	result := l.throughMiddleware(ctx, j, middleware, func(ctx context.Context) Result {
+		l.ctx = ctx
+		start := time.Now()
+		result := j.identify(work())
+		result.Duration = time.Since(start)
+		j.publish(result) // the rest of the middleware may be slow
+		return result
+	})
+	j.finish(result)
+	return result
 }
 
 // followers returns the jobs behind the one that is being processed.
@@ -72,6 +99,9 @@ func (l *lane) processOnce(j *job) (result Result) {
 	if j.attempt.killsItsWorker() {
 		return rejectCrashed(j)
 	}
+	if j.route.mode.protocol == bulk {
+		return l.processInBulk(j)
+	}
 	ad, refusal := l.admit(j)
 	if ad == nil {
 		return refusal
@@ -108,7 +138,7 @@ func (l *lane) sendOutboxes(jobs ...*job) error {
 	route := jobs[0].route
 	attempts := attemptsOf(jobs)
 	saveProgress := func(a *attempt, unsent []Outgoing) { route.records.saveUnsent(l.batch.wrapUpCtx, a, unsent) }
-	err := sendOutboxes(l.batch.workCtx, route.outbox, attempts, saveProgress)
+	err := sendOutboxes(l.ctx, route.outbox, attempts, saveProgress)
 	if err == nil {
 		err = route.records.markSent(l.batch.wrapUpCtx, attempts, l.batch.consumer.cfg.Concurrency)
 	}
@@ -137,22 +167,5 @@ func (l *lane) settle(j *job, result Result) Result {
 	if j.keepsMark() && (result.DeadLettered || result.Outcome == Ignored) {
 		return l.keepSettled(j, result)
 	}
-	return result
-}
-
-// deadLetter sends a rejected message to the dead-letter queue. The result is
-// acknowledged only if the send is confirmed.
-func (l *lane) deadLetter(j *job, result Result) Result {
-	ctx := l.batch.wrapUpCtx
-	j.publish(result)
-	if l.batch.sendDeadLetter == nil || ctx.Err() != nil {
-		return result
-	}
-	if err := l.batch.sendDeadLetter(ctx, j.index, j.identify(result)); err != nil {
-		result.Err = errors.Join(result.Err, fmt.Errorf("dead-lettering: %w", err))
-		return result
-	}
-	result.DeadLettered = true
-	j.publish(result)
 	return result
 }

@@ -97,7 +97,7 @@ func (l lease) release(ctx context.Context, result Result, doubt bool) error {
 // noteOverrun records the result of a handler that is still running. The claim
 // stays, and ends with its lease.
 func (l lease) noteOverrun(ctx context.Context, result Result) error {
-	for round := 0; l.held() && l.attempt.noted(); round++ {
+	for round := 0; l.held(); round++ {
 		if round == maxWriteRounds {
 			return errContended
 		}
@@ -106,6 +106,10 @@ func (l lease) noteOverrun(ctx context.Context, result Result) error {
 		next.LeaseEnd = l.attempt.lastSeen.LeaseEnd
 		if err := l.records.swap(ctx, l.attempt, next); err != nil {
 			return err
+		}
+		// If a renewal had moved the lease's end, the write has not been made.
+		if !l.held() || l.attempt.lastSeen.LeaseEnd.Equal(next.LeaseEnd) {
+			break
 		}
 	}
 	return nil

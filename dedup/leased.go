@@ -86,19 +86,28 @@ func judgeAbandoned(l *lane, j *job, lease lease, result Result) Result {
 func runClaimed(ctx context.Context, lease lease, holdOnDoubt bool,
 	judge func(end handlerEnd, failures int) Result, run func(ctx context.Context, doubt bool) handlerEnd,
 ) Result {
+	if result, released := releaseIfBarred(ctx, lease, holdOnDoubt); released {
+		return result
+	}
 	claim := *lease.attempt.lastSeen
-	if claim.Doubt && holdOnDoubt {
-		return releaseWith(ctx, lease, rejection(ReasonHeld, ErrHeld), claim.Doubt)
-	}
-	if ctx.Err() != nil || lease.timeLeft() <= 0 {
-		return releaseWith(ctx, lease, Result{Outcome: Unstarted}, claim.Doubt)
-	}
-
 	end := runWhileHeld(ctx, lease, func(ctx context.Context) handlerEnd { return run(ctx, claim.Doubt) })
 	if end.err == nil {
 		return Result{Outcome: Processed}
 	}
 	return releaseWith(ctx, lease, judge(end, claim.Failures), claim.Doubt || end.leavesDoubt())
+}
+
+// releaseIfBarred releases a key that has just been claimed, if it is held for review
+// or there is no time left.
+func releaseIfBarred(ctx context.Context, lease lease, holdOnDoubt bool) (result Result, released bool) {
+	claim := *lease.attempt.lastSeen
+	if claim.Doubt && holdOnDoubt {
+		return releaseWith(ctx, lease, rejection(ReasonHeld, ErrHeld), claim.Doubt), true
+	}
+	if ctx.Err() != nil || lease.timeLeft() <= 0 {
+		return releaseWith(ctx, lease, Result{Outcome: Unstarted}, claim.Doubt), true
+	}
+	return Result{}, false
 }
 
 func runWhileHeld(ctx context.Context, lease lease, run func(context.Context) handlerEnd) handlerEnd {

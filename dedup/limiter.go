@@ -11,7 +11,7 @@ import (
 )
 
 // A limiter applies [Config.MaxHandlers] and [Config.Rate] to all of a consumer's
-// batches. It can also give one handler the consumer to itself.
+// batches. It can also give one handler the consumer to itself. A nil limiter has no limits.
 type limiter struct {
 	slots    *semaphore.Weighted
 	allSlots int64
@@ -30,7 +30,7 @@ func newLimiter(cfg Config) *limiter {
 // acquire takes n slots, and reports whether it got them by giveUpAt. If that is
 // zero, it waits for as long as ctx lasts.
 func (l *limiter) acquire(ctx context.Context, n int64, giveUpAt time.Time) bool {
-	if l.slots.TryAcquire(n) {
+	if l == nil || l.slots.TryAcquire(n) {
 		return true
 	}
 	ctx, cancel := contextUntil(ctx, giveUpAt)
@@ -38,10 +38,16 @@ func (l *limiter) acquire(ctx context.Context, n int64, giveUpAt time.Time) bool
 	return l.slots.Acquire(ctx, n) == nil
 }
 
+func (l *limiter) release(n int64) {
+	if l != nil {
+		l.slots.Release(n)
+	}
+}
+
 // waitForRate reports whether the rate allowed one more start by giveUpAt. It
 // returns at once if it can tell that it will not.
 func (l *limiter) waitForRate(ctx context.Context, giveUpAt time.Time) bool {
-	if l.rate == nil {
+	if l == nil || l.rate == nil {
 		return true
 	}
 	ctx, cancel := contextUntil(ctx, giveUpAt)

@@ -3,8 +3,14 @@ package dedup
 // The engine has one set of limits for every queue and store. Most come from SQS
 // and DynamoDB, which are the tightest of those that it serves.
 const (
-	// maxPayload is the size of the largest SQS message.
-	maxPayload = 1 << 20
+	// defaultMaxPayload is the size of the largest SQS message. A batch of payloads of
+	// defaultMaxUnwrapped fits the smallest Lambda function.
+	defaultMaxPayload   = 1 << 20
+	defaultMaxUnwrapped = 8 << 20
+	largestMaxPayload   = 512 << 20
+
+	// maxEvents is the most that one message can be split into.
+	maxEvents = 10_000
 
 	// maxStepResult leaves room for the rest of a record within DynamoDB's 400 KB.
 	maxStepResult = 350 << 10

@@ -3,7 +3,7 @@ package dedup
 import "errors"
 
 // A Mode is a handler together with the protocol that guards it. See
-// [Transactional], [Grouped], [Leased] and [Repeatable].
+// [Transactional], [Grouped], [Leased], [Bulk] and [Repeatable].
 //
 // Handlers of different lanes run concurrently. A handler's error is retried up
 // to [Config.MaxAttempts] times, unless it is [Permanent], [ErrIgnore] or from
@@ -17,6 +17,8 @@ type Mode struct {
 	// run processes the lane's next job. It is called only if no known record
 	// blocks that job, and the job has been admitted.
 	run func(l *lane, j *job, ad *admission) Result
+
+	callBulk bulkCall // set in place of run, for a bulk handler
 }
 
 type protocol int
@@ -24,6 +26,7 @@ type protocol int
 const (
 	repeatable protocol = iota
 	leased
+	bulk
 	transactional
 	grouped
 )
@@ -38,6 +41,11 @@ func newMode[T any](p protocol, store Store, hasHandler bool, run func(*lane, *j
 	}
 	return m
 }
+
+var errNoMode = errors.New("the mode must come from Transactional, Grouped, Leased, Bulk or Repeatable")
+
+// leases reports whether the handler runs under a lease.
+func (m Mode) leases() bool { return m.protocol == leased || m.protocol == bulk }
 
 // commits reports whether the handler's effect commits with its record.
 func (m Mode) commits() bool { return m.protocol == transactional || m.protocol == grouped }

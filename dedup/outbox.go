@@ -21,6 +21,9 @@ type Outgoing struct {
 	Group      string            `json:"group,omitempty"` // required by a FIFO queue
 	Attributes map[string]string `json:"attributes,omitempty"`
 
+	// TraceHeader is an AWS X-Ray trace header to send it with. It is optional.
+	TraceHeader string `json:"trace_header,omitempty"`
+
 	// ID stays the same however often the message is sent, unlike the id that the
 	// queue gives it. If it is empty, one is made.
 	ID string `json:"id,omitempty"`
@@ -28,6 +31,12 @@ type Outgoing struct {
 
 // A Sender sends what handlers emit; sqsqueue.Producer is one. It must be safe
 // for concurrent use.
+//
+// If a Sender also has the method below, [Message.Emit] calls it on each message
+// before that is checked and stored. ctx is the handler's, and cause is the delivery
+// being handled. That is how a trace is carried through the outbox.
+//
+//	Prepare(ctx context.Context, cause Delivery, o *Outgoing)
 type Sender interface {
 	// Check refuses a message that could never be sent. It makes no network call.
 	Check(Outgoing) error
@@ -42,9 +51,21 @@ var errNoOutbox = errors.New("there are messages to send, but Config.Outbox is n
 // An outbox collects what one run of a handler emits for one message.
 type outbox struct {
 	sender          Sender
-	recordID, owner string // of the attempt; they make its messages' ids unique
+	prepare         func(*Outgoing) // nil unless the sender has a Prepare method
+	recordID, owner string          // of the attempt; they make its messages' ids unique
 	messages        []Outgoing
 	err             error // the first that Emit met
+}
+
+func newOutbox(ctx context.Context, j *job) outbox {
+	box := outbox{sender: j.route.outbox, recordID: j.recordID, owner: j.attempt.owner}
+	type preparer interface {
+		Prepare(ctx context.Context, cause Delivery, o *Outgoing)
+	}
+	if p, ok := box.sender.(preparer); ok {
+		box.prepare = func(o *Outgoing) { p.Prepare(ctx, j.delivery, o) }
+	}
+	return box
 }
 
 // Emit sends o if and only if this message's transaction commits: at least once,
@@ -63,6 +84,9 @@ func (m Message[T]) Emit(o Outgoing) error {
 		o.ID = token(fmt.Sprintf("%s\n%s\n%d", box.recordID, box.owner, len(box.messages)))
 	}
 	o.Attributes = maps.Clone(o.Attributes)
+	if box.prepare != nil {
+		box.prepare(&o)
+	}
 	if box.sender == nil {
 		box.err = errNoOutbox
 	} else if err := box.sender.Check(o); err != nil && box.err == nil {

@@ -33,3 +33,12 @@ func inParallel[E any](all []E, limit int, f func(E)) {
 	defer workers.Wait()
 	work(1)
 }
+
+// forEachIndex is inParallel for the numbers from 0 to n-1.
+func forEachIndex(n, limit int, f func(i int)) {
+	indexes := make([]int, n)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	inParallel(indexes, limit, f)
+}

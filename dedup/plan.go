@@ -1,22 +1,25 @@
 package dedup
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
-// planLanes sorts the batch into lanes, and links the jobs that share a key.
-func (b *batchRun) planLanes() []*lane {
+// planLanes sorts a wave into lanes, and links the jobs that share a key.
+func (b *batchRun) planLanes(jobs []*job) []*lane {
 	var lanes []*lane
 	byName := map[string]*lane{}
-	for _, j := range b.jobs {
+	for _, j := range jobs {
 		name, shared := b.laneName(j)
 		l := byName[name]
 		if l == nil || !shared {
-			l = &lane{batch: b, groupSize: j.route.maxGroup}
+			l = &lane{batch: b, name: name, groupSize: math.MaxInt, stopped: shared && b.stoppedLanes[name]}
 			lanes = append(lanes, l)
 			byName[name] = l
 		}
 		l.jobs = append(l.jobs, j)
 	}
-	linkCopies(lanes, len(b.jobs))
+	linkCopies(lanes, len(jobs))
 	return lanes
 }
 

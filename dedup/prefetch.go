@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 )
@@ -20,16 +19,24 @@ const (
 	resendWindow = 100
 )
 
-// prefetch reads, in one call, the records of messages that are likely to be
+// prefetch reads, in one call for each route, the records of messages that are likely to be
 // duplicates: redelivered ones, or all if the producer has been resending.
-func (b *batchRun) prefetch() {
-	route := b.consumer.route
+func (b *batchRun) prefetch(jobs []*job) {
+	if len(b.consumer.router.routes) == 1 {
+		b.prefetchRoute(jobs)
+		return
+	}
+	inParallel(byRoute(jobs), b.consumer.cfg.Concurrency, b.prefetchRoute)
+}
+
+func (b *batchRun) prefetchRoute(jobs []*job) {
+	route := jobs[0].route
 	resending := route.resends.wastePerMessage() > worthReading
 	var (
 		likely []*attempt
 		marked []*job // those whose marks are read too
 	)
-	for _, j := range b.jobs {
+	for _, j := range jobs {
 		if j.cacheMiss && (j.delivery.Receives > 1 || resending) {
 			likely = append(likely, &j.attempt)
 		}
@@ -54,21 +61,28 @@ func (b *batchRun) prefetch() {
 // noteResends adds up the writes that resent messages wasted in a batch, or would
 // have wasted without a read.
 func noteResends(lanes []*lane) {
-	if len(lanes) == 0 {
-		return
-	}
-	route := lanes[0].jobs[0].route
-	var messages, wasted int
+	type sum struct{ messages, wasted int }
+	sums := map[*route]sum{}
 	for _, l := range lanes {
-		for group := range slices.Chunk(l.jobs, route.maxGroup) {
-			firstDeliveries, anyResent := countFirstDeliveries(group)
-			messages += firstDeliveries
-			if anyResent {
-				wasted += mismatchCost(route.mode, len(group))
+		for rest := l.jobs; len(rest) > 0; {
+			route := rest[0].route
+			n := 1
+			for n < min(len(rest), route.maxGroup) && rest[n].route == route {
+				n++
 			}
+			firstDeliveries, anyResent := countFirstDeliveries(rest[:n])
+			total := sums[route]
+			total.messages += firstDeliveries
+			if anyResent {
+				total.wasted += mismatchCost(route.mode, n)
+			}
+			sums[route] = total
+			rest = rest[n:]
 		}
 	}
-	route.resends.add(messages, wasted)
+	for route, total := range sums {
+		route.resends.add(total.messages, total.wasted)
+	}
 }
 
 // countFirstDeliveries counts the jobs that gave no sign of being duplicates, and

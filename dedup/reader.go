@@ -12,6 +12,8 @@ import (
 // not change after start-up.
 type reader struct {
 	consumerName string
+	kindInID     bool // the kind is the first part of each record id, as on a route
+	maxPayload   int
 	newBody      func() any
 	decode       func([]byte, any) error
 
@@ -22,19 +24,21 @@ type reader struct {
 
 	bodyType bodyfit.Type
 
-	kind         func(*reading) (string, error)
-	kindScheme   string
-	validate     func(*reading) error // nil if Config.Validate is not set
-	key          keyReader
-	lane         keyReader // nil if Config.Lane is not set
-	powertoolsID idReader  // nil unless the records are shared with Powertools
-	fingerprint  func(*reading) string
+	kind             func(*reading) (string, error)
+	kindScheme       string
+	validate         func(*reading) error // nil if Config.Validate is not set
+	keyNeedsPosition bool                 // the key is the same for every event of a split body
+	key              keyReader
+	lane             keyReader // nil if Config.Lane is not set
+	powertoolsID     idReader  // nil unless the records are shared with Powertools
+	fingerprint      func(*reading) string
 }
 
 func newReader(cfg Config, newBody func() any) (*reader, error) {
 	r := &reader{
 		consumerName:       cfg.Name,
 		newBody:            newBody,
+		maxPayload:         cfg.MaxPayload,
 		decode:             cfg.Decode,
 		customDecoder:      cfg.Decode != nil,
 		hashesWholePayload: cfg.Fingerprint.whole(),
@@ -78,6 +82,7 @@ func (r *reader) bindKey(key Key) (err error) {
 	if err != nil {
 		return err
 	}
+	r.keyNeedsPosition = len(key.paths) == 0 && !key.readsBody
 	if key.powertools != nil {
 		r.powertoolsID, err = key.powertools.bind(r, key)
 		if err != nil {

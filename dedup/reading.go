@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sqsonce/sqsonce/internal/bodyfit"
 	"github.com/sqsonce/sqsonce/internal/canon"
@@ -22,12 +23,16 @@ type reading struct {
 	keyID     string
 }
 
-// read fills in the job, or dismisses it.
-func (r *reader) read(m *reading, j *job) {
-	m.delivery = &j.delivery
+func (m *reading) start(d *Delivery) {
+	m.delivery = d
 	m.members = nil
 	m.kind = ""
 	m.keyID = ""
+}
+
+// read fills in the job, or dismisses it.
+func (r *reader) read(m *reading, j *job) {
+	m.start(&j.delivery)
 	for _, stage := range [...]struct {
 		read     func(*reader, *reading, *job) error
 		ifFailed Reason
@@ -54,23 +59,41 @@ func dismissal(reason Reason, err error) *Result {
 	return new(rejection(reason, err))
 }
 
-func (r *reader) readBody(m *reading, _ *job) (err error) {
+// scan checks the payload, and picks out its fields if it must be JSON.
+func (r *reader) scan(m *reading) (err error) {
 	d := m.delivery
 	if d.Err != nil {
 		return d.Err
 	}
-	if len(d.Payload) > maxPayload {
-		return fmt.Errorf("the body is %d bytes; the limit is %d", len(d.Payload), maxPayload)
+	if len(d.Payload) > r.maxPayload {
+		return fmt.Errorf("the body is %d bytes; the limit is %d", len(d.Payload), r.maxPayload)
 	}
 	m.canonical = d.Payload
 	if r.needsJSON {
 		m.canonical, err = m.scanner.Scan(canon.TrimBOM(d.Payload), &r.fields)
 		if err != nil {
-			return err
+			return notJSONError{err}
 		}
 		m.members = m.scanner.Members()
 	}
-	m.body, err = r.decodeBody(d)
+	return nil
+}
+
+// A notJSONError says why a payload that must be JSON is not.
+type notJSONError struct{ error }
+
+func (r *reader) readBody(m *reading, _ *job) error {
+	err := r.scan(m)
+	if wraps[notJSONError](err) && r.customDecoder {
+		// The user's decoder may know the payload as one to ignore.
+		if _, decodeErr := r.decodeBody(m.delivery); isIgnore(decodeErr) {
+			return decodeErr
+		}
+	}
+	if err != nil {
+		return err
+	}
+	m.body, err = r.decodeBody(m.delivery)
 	return m.withGuess(err)
 }
 
@@ -94,7 +117,14 @@ func (r *reader) readKey(m *reading, j *job) error {
 	if err != nil {
 		return m.withGuess(err)
 	}
-	m.keyID = RecordID(r.consumerName, parts...)
+	idParts := parts
+	if r.kindInID {
+		idParts = append([]string{m.kind}, parts...)
+	}
+	if r.keyNeedsPosition && m.delivery.position != "" {
+		idParts = append(slices.Clip(idParts), m.delivery.position)
+	}
+	m.keyID = RecordID(r.consumerName, idParts...)
 	recordID := m.keyID
 	if r.powertoolsID != nil {
 		recordID, err = r.powertoolsID(m, parts)

@@ -22,25 +22,27 @@ func (r Result) level() slog.Level {
 }
 
 // logInTime logs each result, until that would make the batch's answer late.
-func (c *Consumer) logInTime(ctx context.Context, results []Result) {
+func (c *Consumer) logInTime(ctx context.Context, entries []entry) {
 	logger := c.cfg.Logger
 	deadline, hasDeadline := ctx.Deadline()
-	for i, r := range results {
+	for i, e := range entries {
+		r := e.result
 		if !logger.Enabled(ctx, r.level()) {
 			continue
 		}
 		if hasDeadline && time.Until(deadline) < c.cfg.Margin/5 {
-			logger.ErrorContext(ctx, "there is no time to log the rest of the batch", "consumer", c.cfg.Name, "messages", len(results)-i)
+			logger.ErrorContext(ctx, "there is no time to log the rest of the batch", "consumer", c.cfg.Name, "messages", len(entries)-i)
 			return
 		}
-		logger.LogAttrs(ctx, r.level(), "message", r.attrs(c.cfg.Name)...)
+		logger.LogAttrs(ctx, r.level(), "message", append(r.attrs(c.cfg.Name), e.logAttrs...)...)
 	}
 }
 
 // report shows a result to the hook.
-func (c *Consumer) report(ctx context.Context, r Result) {
-	if tally := c.route.tally; tally != nil {
-		tally.note(r)
+func (c *Consumer) report(ctx context.Context, e entry) {
+	r := e.result
+	if e.route != nil && e.route.tally != nil {
+		e.route.tally.note(r)
 	}
 	if c.cfg.OnResult == nil {
 		return
@@ -61,6 +63,9 @@ func (r Result) attrs(consumer string) []slog.Attr {
 	}
 	if r.Outcome == Rejected {
 		attrs = append(attrs, slog.String("reason", string(r.Reason)), slog.Bool("dead_lettered", r.DeadLettered))
+	}
+	if r.Duration > 0 {
+		attrs = append(attrs, slog.Duration("duration", r.Duration))
 	}
 	if r.Failures > 0 {
 		attrs = append(attrs, slog.Int("failures", r.Failures))

@@ -15,7 +15,7 @@ const (
 	Failed      Outcome = "failed"      // the handler failed, which counts towards MaxAttempts
 	Deferred    Outcome = "deferred"    // put off and not counted; see RetryAfter, Config.RideOut and Config.Rate
 	Busy        Outcome = "busy"        // another attempt holds the key
-	Unavailable Outcome = "unavailable" // the store or the outbox's queue did not answer
+	Unavailable Outcome = "unavailable" // the store, the outbox's queue or the payload's source did not answer
 	Interrupted Outcome = "interrupted" // cut off by the deadline, a cancellation or a lost lease
 	Unstarted   Outcome = "unstarted"   // out of time, or behind a message that must go first
 )
@@ -27,6 +27,7 @@ type Reason string
 const (
 	ReasonUnreadable Reason = "unreadable" // the body is malformed, ambiguous, past a limit, or not the handler's payload
 	ReasonNoKey      Reason = "no-key"     // the key is missing, null or blank
+	ReasonNoRoute    Reason = "no-route"   // a router has no route for its kind
 	ReasonInvalid    Reason = "invalid"    // see Validate
 	ReasonConflict   Reason = "conflict"   // the key was used with another payload or kind
 	ReasonPermanent  Reason = "permanent"  // see Permanent
@@ -51,6 +52,10 @@ type Result struct {
 	// RetryAfter is the least time to wait before a retry: what the handler asked
 	// for, or the time left on the lease that made the message Busy.
 	RetryAfter time.Duration
+
+	// Duration is how long its lane spent on the message. The first message of a
+	// group has the time of the whole group.
+	Duration time.Duration
 
 	// DeadLettered means that the dead-letter queue confirmed a Rejected message.
 	DeadLettered bool

@@ -8,20 +8,24 @@ import (
 // A route is everything that is needed to read and run one sort of message. It
 // is shared by all batches, and its fields do not change after start-up.
 type route struct {
-	reader   *reader
-	mode     Mode
-	rules    failureRules
-	records  *records      // nil in repeatable mode
-	outbox   Sender        // nil if handlers cannot emit
-	maxGroup int           // the most messages that the handler takes at once
-	timeout  time.Duration // of one run of the handler; zero if there is none
+	markScope string // the consumer's name, even if the route has its own
+	reader    *reader
+	mode      Mode
+	rules     failureRules
+	records   *records // nil in repeatable mode
+	outbox    Sender   // nil if handlers cannot emit
+	maxBulk   int      // the most messages in one call of a bulk handler
+	maxGroup  int      // the most messages in one transaction
+	rideOut   time.Duration
+	timeout   time.Duration // of one run of the handler; zero if there is none
 
 	// These have locks of their own.
-	limiter *limiter // the consumer's
-	breaker *breaker // nil unless Config.RideOut is set
-	pace    *pace
-	resends *resendGauge
-	tally   *tally // nil unless the mode is repeatable
+	limiter    *limiter // the consumer's
+	ownLimiter *limiter // nil unless the route has limits of its own
+	breaker    *breaker // nil unless Config.RideOut is set
+	pace       *pace
+	resends    *resendGauge
+	tally      *tally // nil unless the mode is repeatable
 }
 
 func newRoute(cfg Config, mode Mode, limiter *limiter) (*route, error) {
@@ -30,15 +34,18 @@ func newRoute(cfg Config, mode Mode, limiter *limiter) (*route, error) {
 		return nil, err
 	}
 	r := &route{
-		reader:   reader,
-		mode:     mode,
-		rules:    failureRules{maxAttempts: cfg.MaxAttempts, holdOnDoubt: cfg.HoldOnDoubt},
-		outbox:   cfg.Outbox,
-		maxGroup: 1,
-		timeout:  cfg.Timeout,
-		limiter:  limiter,
-		pace:     new(pace),
-		resends:  new(resendGauge),
+		markScope: cfg.Name,
+		reader:    reader,
+		mode:      mode,
+		rules:     failureRules{maxAttempts: cfg.MaxAttempts, holdOnDoubt: cfg.HoldOnDoubt},
+		outbox:    cfg.Outbox,
+		maxGroup:  1,
+		maxBulk:   cfg.GroupSize,
+		rideOut:   cfg.RideOut,
+		timeout:   cfg.Timeout,
+		limiter:   limiter,
+		pace:      new(pace),
+		resends:   new(resendGauge),
 	}
 	if cfg.RideOut > 0 {
 		r.breaker = &breaker{logger: cfg.Logger.With("consumer", cfg.Name), failing: map[string]bool{}}
@@ -66,7 +73,7 @@ func newRoute(cfg Config, mode Mode, limiter *limiter) (*route, error) {
 // whose promise it could not keep.
 func checkSettingsFitMode(cfg Config, mode Mode) error {
 	var errs []error
-	if cfg.HoldOnDoubt && mode.protocol != leased {
+	if cfg.HoldOnDoubt && !mode.leases() {
 		errs = append(errs, errors.New("Config.HoldOnDoubt applies only to leased mode"))
 	}
 	if cfg.Outbox != nil && !mode.commits() {

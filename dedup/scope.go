@@ -2,14 +2,15 @@ package dedup
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
-// A scope is what a handler's context tells the steps that the handler runs. It
-// travels in the context because that is all that a handler passes to [Do].
+// A scope is what a handler's context tells [Do] and [LogAttrs] of its message. It
+// travels in the context because that is all that a handler passes to them.
 type scope struct {
 	// deadline is the worker's, or zero if it has none. The context's own deadline
 	// is earlier, so a lease cannot be based on that.
@@ -20,19 +21,40 @@ type scope struct {
 	callerIdentity identity
 
 	steps stepLog
+
+	mu       sync.Mutex // guards logAttrs
+	logAttrs []slog.Attr
 }
 
 type scopeKey struct{}
 
+// withScope returns ctx with the job's scope in it.
+func (l *lane) withScope(ctx context.Context, j *job) context.Context {
+	if j.scope == nil {
+		j.scope = &scope{deadline: l.batch.timetable.deadline}
+	}
+	return context.WithValue(ctx, scopeKey{}, j.scope)
+}
+
 // handlerContext returns the context for a job's handler, or for its group's.
 func (l *lane) handlerContext(j *job) context.Context {
-	s := &scope{deadline: l.batch.timetable.deadline}
-	if p := j.route.mode.protocol; p == leased || p == transactional {
-		s.callerID = j.attempt.recordID
-		s.callerIdentity = j.attempt.identity
-		j.attempt.steps = &s.steps
+	ctx := l.withScope(l.ctx, j)
+	if p := j.route.mode.protocol; (p == leased || p == transactional) && j.attempt.steps == nil {
+		j.scope.callerID = j.attempt.recordID
+		j.scope.callerIdentity = j.attempt.identity
+		j.attempt.steps = &j.scope.steps
 	}
-	return context.WithValue(l.batch.workCtx, scopeKey{}, s)
+	return ctx
+}
+
+// currentLogAttrs returns the fields that the user has added. s may be nil.
+func (s *scope) currentLogAttrs() []slog.Attr {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.logAttrs)
 }
 
 // scopeOf returns the scope of a handler's context, or an empty one for any other.

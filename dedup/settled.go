@@ -38,8 +38,8 @@ func (j *job) keepsMark() bool { return j.attempt.mayHaveMark }
 func (j *job) markAttempt() *attempt {
 	if j.mark.attempt == nil {
 		// The payload is part of the name, as a mark that fits two messages would lose one.
-		arrival := token(j.delivery.ArrivalID + "\n" + string(j.delivery.Payload))
-		j.mark.attempt = &attempt{recordID: RecordID(markPrefix+j.route.reader.consumerName, arrival), owner: rand.Text()}
+		arrival := token(j.delivery.ArrivalID + j.delivery.position + "\n" + string(j.delivery.Payload))
+		j.mark.attempt = &attempt{recordID: RecordID(markPrefix+j.route.markScope, arrival), owner: rand.Text()}
 	}
 	return j.mark.attempt
 }
@@ -75,7 +75,7 @@ func (l *lane) resultFromMark(j *job) (result Result, decided bool) {
 		if !l.batch.canStartWork() {
 			return Result{Outcome: Unstarted}, true
 		}
-		if err := j.readMark(l.batch.workCtx); err != nil {
+		if err := j.readMark(l.ctx); err != nil {
 			return Result{Outcome: Unavailable, Err: err}, true
 		}
 	}

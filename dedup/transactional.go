@@ -57,7 +57,7 @@ func stage[T, Tx any](ctx context.Context, tx Tx, group []*job, writes []Write, 
 		if err != nil {
 			return err
 		}
-		outboxes[i] = outbox{sender: j.route.outbox, recordID: j.attempt.recordID, owner: j.attempt.owner}
+		outboxes[i] = newOutbox(ctx, j)
 		m.outbox = &outboxes[i]
 		messages[i] = m
 	}

@@ -21,20 +21,14 @@ import (
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
-// deadLetterer returns a [dedup.Batch.DeadLetter] that sends each message once,
-// however many of its deliveries are rejected.
-func (h *Handler) deadLetterer(source []*events.SQSMessage) func(context.Context, int, dedup.Result) error {
+// deadLetterer returns a [dedup.Batch.DeadLetter] that sends each message once, even
+// if SQS has put it in the batch twice.
+func (h *Handler) deadLetterer(messages []events.SQSMessage) func(context.Context, int, dedup.Result) error {
 	type identity struct{ id, body string }
-	var sends, byRecord sync.Map
+	var sends sync.Map
 	return func(ctx context.Context, i int, r dedup.Result) error {
-		// The lookup by record comes first, because hashing the body again for each
-		// record of an S3 notice would take quadratic time.
-		m := source[i]
-		send, ok := byRecord.Load(m)
-		if !ok {
-			send, _ = sends.LoadOrStore(identity{m.MessageId, m.Body}, sync.OnceValue(func() error { return h.deadLetter(ctx, m, r) }))
-			byRecord.Store(m, send)
-		}
+		m := &messages[i]
+		send, _ := sends.LoadOrStore(identity{m.MessageId, m.Body}, sync.OnceValue(func() error { return h.deadLetter(ctx, m, r) }))
 		return send.(func() error)()
 	}
 }

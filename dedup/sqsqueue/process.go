@@ -17,7 +17,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
-// A retry is a message that stays in its queue, with the first result that keeps it there.
+// A retry is a message that stays in its queue, with the result that keeps it there.
 type retry struct {
 	*events.SQSMessage
 	result        dedup.Result
@@ -28,54 +28,39 @@ type retry struct {
 // process runs messages through the consumer, and returns those to keep.
 func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []retry {
 	start := time.Now()
-	batch := dedup.Batch{Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN), Deliveries: make([]dedup.Delivery, 0, len(messages))}
-	source := make([]*events.SQSMessage, 0, len(messages)) // of each delivery; an S3 notice can make several
-	grouped := true
+	queue := messages[0].EventSourceARN
+	batch := dedup.Batch{Ordered: sqsapi.IsFIFO(queue), Deliveries: make([]dedup.Delivery, len(messages))}
 	retention := h.retentionFor(ctx, messages)
+	// Some emulators omit group ids. One lane then keeps every group's order.
+	oneLane := batch.Ordered && slices.ContainsFunc(messages, func(m events.SQSMessage) bool { return group(&m) == "" })
 	for i := range messages {
 		d := delivery(&messages[i])
 		d.GiveUpAt = retention.giveUpAt(d.SentAt)
-		grouped = grouped && d.Group != ""
-		if h.cfg.KeepEnvelopes {
-			batch.Deliveries = append(batch.Deliveries, d)
-		} else {
-			batch.Deliveries = appendOpened(batch.Deliveries, d)
+		if oneLane {
+			d.Group = ""
 		}
-		for len(source) < len(batch.Deliveries) {
-			source = append(source, &messages[i])
-		}
+		batch.Deliveries[i] = d
 	}
-	if batch.Ordered && !grouped {
-		// Some emulators omit group ids. One lane keeps every group's order.
-		for i := range batch.Deliveries {
-			batch.Deliveries[i].Group = ""
-		}
+	if !h.cfg.KeepEnvelopes {
+		batch.Open = appendOpened
 	}
 	if h.cfg.DeadLetterURL != "" {
-		batch.DeadLetter = h.deadLetterer(source)
+		batch.DeadLetter = h.deadLetterer(messages)
 	}
+	var eventResults []dedup.Result
+	batch.OnEvent = func(r dedup.Result) { eventResults = append(eventResults, r) }
 
 	results := h.consumer.Process(ctx, batch)
-	h.writeMetrics(results, time.Since(start))
+	h.writeMetrics(eventResults, time.Since(start))
 
-	return retries(source, results, retention)
-}
-
-// retries returns the messages that must stay in the queue. A message that made
-// several deliveries stays if any of them must, unless it has been dead-lettered:
-// the letter holds all of it.
-func retries(source []*events.SQSMessage, results []dedup.Result, retention retention) (kept []retry) {
-	deadLettered := map[*events.SQSMessage]bool{}
+	advanced := slices.ContainsFunc(eventResults, func(r dedup.Result) bool {
+		return r.Outcome == dedup.Processed || r.DeadLettered || r.Outcome == dedup.Failed
+	})
+	advanced = advanced || slices.ContainsFunc(results, dedup.Result.Ack)
+	var kept []retry
 	for i, r := range results {
-		if r.DeadLettered {
-			deadLettered[source[i]] = true
-		}
-	}
-	advanced := slices.ContainsFunc(results, func(r dedup.Result) bool { return r.Ack() || r.Outcome == dedup.Failed })
-	for i, r := range results {
-		alreadyKept := len(kept) > 0 && kept[len(kept)-1].SQSMessage == source[i]
-		if !r.Ack() && !alreadyKept && !deadLettered[source[i]] {
-			kept = append(kept, retry{source[i], r, retention.giveUpAt(sentAt(source[i])), advanced})
+		if !r.Ack() {
+			kept = append(kept, retry{&messages[i], r, batch.Deliveries[i].GiveUpAt, advanced})
 		}
 	}
 	return kept
@@ -85,6 +70,7 @@ func delivery(m *events.SQSMessage) dedup.Delivery {
 	d := dedup.Delivery{
 		ID: m.MessageId, OriginalID: earlierNote(m).MessageID, Payload: []byte(m.Body),
 		Group: group(m), Receives: receives(m), SentAt: sentAt(m), DeduplicationID: deduplicationID(m),
+		Queue: m.EventSourceARN, TraceHeader: m.Attributes["AWSTraceHeader"],
 	}
 	if sqsapi.IsFIFO(m.EventSourceARN) {
 		// A redrive changes the message's id. Some emulators keep that, so its time and

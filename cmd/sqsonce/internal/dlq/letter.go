@@ -29,7 +29,7 @@ const maxNoteSize = 8 << 10
 // Reasons returns every reason that a letter can have.
 func Reasons() []string {
 	return []string{
-		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
+		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonNoRoute), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
 		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonCrashed),
 		string(dedup.ReasonExpired), string(dedup.ReasonHeld),
 		string(dedup.ReasonCrashed), string(dedup.ReasonExpired), Unknown,

@@ -1,0 +1,97 @@
+package dedup
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+)
+
+// An entry is what became of one event. A delivery holds one event, unless it is split.
+type entry struct {
+	index    int // in Batch.Deliveries
+	result   Result
+	logAttrs []slog.Attr
+	route    *route // nil unless a lane may have had it
+}
+
+// An account holds a batch's results so far. The goroutine that runs the waves
+// writes it, and the caller of Process may read it at any moment.
+type account struct {
+	mu    sync.Mutex
+	ended []entry // of the waves that are over
+	wave  []*job  // the one that is running
+}
+
+func (a *account) begin(wave []*job) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.wave = wave
+}
+
+// end keeps the running wave's results, and lets go of its jobs.
+func (a *account) end() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ended = appendEntries(a.ended, a.wave)
+	a.wave = nil
+}
+
+// entries returns an entry for each event so far, and one for each delivery that no
+// wave has reached, which has the result unreached.
+func (a *account) entries(deliveries []Delivery, unreached Result) []entry {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	entries := appendEntries(slices.Clip(a.ended), a.wave)
+	next := 0
+	if len(entries) > 0 {
+		next = entries[len(entries)-1].index + 1
+	}
+	for i := next; i < len(deliveries); i++ {
+		unreached.MessageID = deliveries[i].ID
+		entries = append(entries, entry{index: i, result: unreached})
+	}
+	return entries
+}
+
+// appendEntries may be called while lanes are still running. It reads the last job
+// first, so that a job is never reported as further on than one ahead of it in its lane.
+func appendEntries(entries []entry, jobs []*job) []entry {
+	start := len(entries)
+	entries = slices.Grow(entries, len(jobs))[:start+len(jobs)]
+	for i, j := range slices.Backward(jobs) {
+		entries[start+i] = j.currentEntry()
+	}
+	return entries
+}
+
+// resultsByDelivery gives each delivery the result that decides its fate.
+func resultsByDelivery(entries []entry, deliveries int) []Result {
+	results := make([]Result, deliveries)
+	for i, e := range entries {
+		first := i == 0 || entries[i-1].index != e.index
+		if first || weight(e.result) > weight(results[e.index]) {
+			results[e.index] = e.result
+		}
+	}
+	return results
+}
+
+// weight ranks the results of one message's events. A dead letter holds the whole
+// message, so it outweighs all. Otherwise the message stays if any event must.
+func weight(r Result) int {
+	switch {
+	case r.DeadLettered:
+		return 6
+	case r.Outcome == Unstarted:
+		return 4
+	case !r.Ack():
+		return 5
+	case r.Unrecorded:
+		return 3
+	case r.Outcome == Processed:
+		return 2
+	case r.Outcome == Duplicate:
+		return 1
+	}
+	return 0
+}

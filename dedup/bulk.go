@@ -1,0 +1,190 @@
+package dedup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Bulk is [Leased] for a sink with a batch API. The handler gets up to
+// [Config.GroupSize] messages, each under its own lease, and returns an error for
+// each, in the same order. Returning nil means that all of them succeeded.
+//
+// The messages of one call are from different lanes, so no order among them matters.
+// MaxHandlers, Rate and Timeout apply to calls. If a call panics or runs out of time,
+// all its messages are in doubt, and each is next tried by itself.
+func Bulk[T any](store Store, handler func(ctx context.Context, ms []Message[T]) []error) Mode {
+	call := func(ctx context.Context, members []*bulkMember) ([]error, error) {
+		messages := make([]Message[T], len(members))
+		for i, member := range members {
+			m, err := messageFor[T](member.job, member.claim.Doubt)
+			if err != nil {
+				return nil, err
+			}
+			messages[i] = m
+		}
+		errs := handler(ctx, messages)
+		if errs == nil {
+			errs = make([]error, len(members))
+		}
+		if len(errs) != len(members) {
+			return nil, Uncertain(fmt.Errorf("the handler returned %d results for %d messages", len(errs), len(members)))
+		}
+		for i := range errs {
+			errs[i] = catchPanic(func() error { return errs[i] })
+		}
+		return errs, nil
+	}
+	m := newMode[T](bulk, store, handler != nil, nil)
+	m.callBulk = call
+	return m
+}
+
+// A bulkCall runs a bulk handler. It returns an error for each member, or one for
+// the whole call.
+type bulkCall func(ctx context.Context, members []*bulkMember) ([]error, error)
+
+// A bulkMember is a job that holds its lease for a bulk call. As in runLeased, the
+// handler's goroutine has a copy of the job's attempt.
+type bulkMember struct {
+	job       *job
+	admission admission
+	claim     Record
+	laneLease lease
+	lease     lease
+	result    Result
+}
+
+// runBulk runs jobs from several lanes in as few calls as time allows. Their lanes
+// wait meanwhile. It sets each job's bulkResult, unless a record is in its way.
+func (l *lane) runBulk(jobs []*job) {
+	for len(jobs) > 0 {
+		ad, refusal := l.admit(jobs[0])
+		if ad == nil {
+			for _, j := range jobs {
+				j.bulkResult = &refusal
+			}
+			return
+		}
+		n := ad.groupLimit(len(jobs))
+		if ad.passage.isProbe {
+			n = 1
+		}
+		l.runBulkCall(ad, jobs[:n])
+		jobs = jobs[n:]
+	}
+}
+
+func (l *lane) runBulkCall(ad *admission, jobs []*job) {
+	outcome := Unstarted
+	defer func() { ad.leave(outcome) }()
+	ctx := l.handlerContext(jobs[0])
+	w := ad.newWatch(len(jobs))
+	members := claimForBulk(ctx, ad, w, jobs)
+	if len(members) > 0 {
+		w.messages = len(members)
+		finished := w.supervise(ctx, func() { callAndRecord(ctx, w, members) })
+		forEachIndex(len(members), len(members), func(i int) { members[i].report(l, w, finished) })
+	}
+	for _, j := range jobs {
+		if j.bulkResult != nil && outcome != Processed {
+			outcome = j.bulkResult.Outcome
+		}
+	}
+}
+
+// claimForBulk claims the jobs' keys in parallel, and returns those that may run.
+func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) (members []*bulkMember) {
+	all := make([]*bulkMember, len(jobs))
+	forEachIndex(len(jobs), len(jobs), func(i int) {
+		j := jobs[i]
+		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
+		m := &bulkMember{job: j, admission: *ad}
+		m.admission.recordID = j.recordID
+		m.admission.lastTried = j.lastTried()
+		m.laneLease = lease{records: j.route.records, attempt: &j.attempt, deadline: ad.timetable.deadline, timedOut: w.timedOut}
+		claimed, err := m.laneLease.claim(ctx)
+		if err != nil {
+			j.bulkResult = &Result{Outcome: Unavailable, Err: err}
+		}
+		if claimed {
+			all[i] = m
+		}
+	})
+	// Slow claims may have used up the time of quick ones, so this comes after all.
+	forEachIndex(len(all), len(all), func(i int) {
+		if all[i] == nil {
+			return
+		}
+		if result, refused := releaseIfBarred(ctx, all[i].laneLease, ad.route.rules.holdOnDoubt); refused {
+			jobs[i].bulkResult = &result
+			all[i] = nil
+		}
+	})
+	for _, m := range all {
+		if m != nil {
+			m.claim = *m.job.attempt.lastSeen
+			m.lease = m.laneLease
+			m.lease.attempt = new(m.job.attempt)
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// callAndRecord runs the handler, and then completes or releases each member's record.
+func callAndRecord(ctx context.Context, w *watch, members []*bulkMember) {
+	route := members[0].job.route
+	var errs []error
+	end := runWhileAllHeld(ctx, members, func(ctx context.Context) handlerEnd {
+		return w.runHandler(ctx, func(ctx context.Context) (err error) {
+			errs, err = route.mode.callBulk(ctx, members)
+			return err
+		})
+	})
+	if slices.Contains(errs, nil) {
+		route.breaker.noteSuccess()
+	}
+	forEachIndex(len(members), len(members), func(i int) {
+		m := members[i]
+		own := end
+		if errs != nil {
+			own.err = errs[i]
+		}
+		if own.err == nil {
+			m.result = completeLeased(ctx, m.job, m.lease, w)
+			return
+		}
+		wholeCallFailed := errs == nil || end.overran
+		result := m.judge(own, m.lease.attempt, wholeCallFailed && len(members) > 1)
+		m.result = releaseWith(ctx, m.lease, result, m.claim.Doubt || own.leavesDoubt())
+	})
+}
+
+func runWhileAllHeld(ctx context.Context, members []*bulkMember, run func(context.Context) handlerEnd) handlerEnd {
+	if len(members) == 0 {
+		return run(ctx)
+	}
+	return runWhileHeld(ctx, members[0].lease, func(ctx context.Context) handlerEnd { return runWhileAllHeld(ctx, members[1:], run) })
+}
+
+// judge gives a member's result. If any of several may be to blame, none is counted,
+// and each is marked to run alone next time.
+func (m *bulkMember) judge(end handlerEnd, a *attempt, blameIsShared bool) Result {
+	if !blameIsShared {
+		return m.admission.judge(end, m.claim.Failures)
+	}
+	a.runAloneNext = end.cancelled == nil || end.overran
+	return Result{Outcome: Interrupted, Err: fmt.Errorf("the call for its group failed: %w", end.err), Failures: m.claim.Failures}
+}
+
+// report hands the member's result back to its job.
+func (m *bulkMember) report(l *lane, w *watch, finished bool) {
+	if finished {
+		m.job.attempt = *m.lease.attempt
+		m.job.bulkResult = &m.result
+		return
+	}
+	result := m.judge(w.end(), &m.job.attempt, w.messages > 1)
+	m.job.bulkResult = new(judgeAbandoned(l, m.job, m.laneLease, result))
+}

@@ -1,0 +1,114 @@
+package dedup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// An Unwrapper is a step of [Config.Unwrap]. It returns the events that d holds:
+// usually one, which is d with another Payload. If d is not in its form, it returns
+// d as it is. It may be called concurrently, and more than once for a message.
+//
+// It must not read or make more than limit bytes, and returns [ErrPayloadTooLarge]
+// if it would have to. An error is retried and not counted, as a fetch may fail for
+// a while. A [Permanent] one rejects the message as unreadable, and [ErrIgnore]
+// acknowledges it.
+type Unwrapper func(ctx context.Context, d Delivery, limit int) ([]Delivery, error)
+
+// ErrPayloadTooLarge means that a payload is past the limit that its [Unwrapper] was given.
+var ErrPayloadTooLarge = errors.New("the payload is too large")
+
+// An unwrapping is what one delivery holds, once its envelopes are opened and its
+// payload is unwrapped.
+type unwrapping struct {
+	events []Delivery
+	size   int   // of their payloads
+	err    error // if set, there are no events
+}
+
+// unwrap opens d's envelopes and runs each step of Config.Unwrap on what they hold.
+// What a step reveals may be an envelope too.
+func (b *batchRun) unwrap(ctx context.Context, d Delivery, limit int) unwrapping {
+	events := b.open(nil, d)
+	for _, step := range b.consumer.cfg.Unwrap {
+		var next []Delivery
+		for _, event := range events {
+			if event.Err != nil {
+				next = append(next, event)
+				continue
+			}
+			revealed, err := runUnwrapper(ctx, step, event, limit)
+			if err != nil {
+				return unwrapping{err: err}
+			}
+			for _, r := range revealed {
+				if bytes.Equal(r.Payload, event.Payload) {
+					next = append(next, r)
+				} else {
+					next = b.open(next, r)
+				}
+			}
+			// Each event may be small while all of them together are not.
+			if len(events) > 1 && payloadSize(next) > limit {
+				return unwrapping{err: ErrPayloadTooLarge}
+			}
+			if len(next) > maxEvents {
+				return unwrapping{err: errTooManyEvents}
+			}
+		}
+		events = next
+	}
+	if len(events) == 0 {
+		return unwrapping{err: ErrIgnore}
+	}
+	return unwrapping{events: events, size: payloadSize(events)}
+}
+
+var errTooManyEvents = Permanent(fmt.Errorf("the body holds more than %d events", maxEvents))
+
+// open appends what d holds once its envelopes are opened, if its queue opens any.
+func (b *batchRun) open(events []Delivery, d Delivery) []Delivery {
+	if b.openEnvelopes == nil {
+		return append(events, d)
+	}
+	return b.openEnvelopes(events, d)
+}
+
+func runUnwrapper(ctx context.Context, step Unwrapper, d Delivery, limit int) (events []Delivery, err error) {
+	err = catchPanic(func() error {
+		events, err = step(ctx, d, limit)
+		return err
+	})
+	if len(events) > 1 {
+		for i := range events {
+			events[i].position = d.position + "[" + strconv.Itoa(i) + "]"
+		}
+	}
+	return events, err
+}
+
+func payloadSize(events []Delivery) (size int) {
+	for i := range events {
+		size += len(events[i].Payload)
+	}
+	return size
+}
+
+// unwrapResult is the result of a message that could not be unwrapped.
+func unwrapResult(ctx context.Context, err error, limit int) *Result {
+	deferral, isDeferral := errors.AsType[deferralError](err)
+	switch {
+	case isDeferral:
+		return &Result{Outcome: Deferred, Err: err, RetryAfter: deferral.wait}
+	case errors.Is(err, ErrPayloadTooLarge):
+		return dismissal(ReasonUnreadable, fmt.Errorf("%w; the limit is %d bytes (Config.MaxPayload)", err, limit))
+	case isIgnore(err), wraps[permanentError](err), wraps[*panicError](err):
+		return dismissal(ReasonUnreadable, err)
+	case ctx.Err() != nil:
+		return &Result{Outcome: Interrupted, Err: fmt.Errorf("unwrapping the payload: %w", err)}
+	}
+	return &Result{Outcome: Unavailable, Err: fmt.Errorf("unwrapping the payload: %w", err)}
+}

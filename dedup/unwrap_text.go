@@ -1,0 +1,90 @@
+package dedup
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sqsonce/sqsonce/internal/canon"
+)
+
+// Base64 is a step of [Config.Unwrap] that decodes a payload written in base64: either
+// alphabet, padded or not, and perhaps quoted as a JSON string. It passes on any other
+// payload, and any JSON that is not a string, so one queue can carry both.
+func Base64() Unwrapper {
+	return func(_ context.Context, d Delivery, _ int) ([]Delivery, error) {
+		text := bytes.TrimSpace(canon.TrimBOM(d.Payload))
+		if unquoted, err := jsontext.AppendUnquote(nil, text); err == nil {
+			text = unquoted
+		} else if jsontext.Value(text).IsValid() {
+			return []Delivery{d}, nil // such as 1234 or true, which are base64 too
+		}
+		text = bytes.TrimRight(text, "=\r\n")
+		encoding := base64.RawStdEncoding
+		if bytes.ContainsAny(text, "-_") {
+			encoding = base64.RawURLEncoding
+		}
+		if decoded, err := encoding.AppendDecode(nil, text); err == nil && len(decoded) > 0 {
+			d.Payload = decoded
+		}
+		return []Delivery{d}, nil
+	}
+}
+
+// Gzip is a step of [Config.Unwrap] that inflates a payload compressed with gzip, and
+// passes on any other. SQS carries only text, so it usually follows [Base64].
+func Gzip() Unwrapper {
+	return func(_ context.Context, d Delivery, limit int) ([]Delivery, error) {
+		if !bytes.HasPrefix(d.Payload, []byte{0x1f, 0x8b}) {
+			return []Delivery{d}, nil
+		}
+		inflated, err := inflate(d.Payload, limit)
+		if errors.Is(err, ErrPayloadTooLarge) {
+			return nil, err
+		}
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("the body is not valid gzip: %w", err))
+		}
+		d.Payload = inflated
+		return []Delivery{d}, nil
+	}
+}
+
+func inflate(compressed []byte, limit int) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	inflated, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(inflated) > limit {
+		return nil, ErrPayloadTooLarge
+	}
+	return inflated, err
+}
+
+// JSONString is a step of [Config.Unwrap] for JSON that was encoded more than once. If
+// the payload is a JSON string that holds an object or an array, that takes its place.
+func JSONString() Unwrapper {
+	const maxLayers = 4
+	return func(_ context.Context, d Delivery, _ int) ([]Delivery, error) {
+		text := d.Payload
+		for range maxLayers {
+			inner, err := jsontext.AppendUnquote(nil, bytes.TrimSpace(canon.TrimBOM(text)))
+			if err != nil {
+				break
+			}
+			text = inner
+			if kind := jsontext.Value(canon.TrimBOM(text)).Kind(); kind == '{' || kind == '[' {
+				d.Payload = text
+				break
+			}
+		}
+		return []Delivery{d}, nil
+	}
+}
