@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,7 @@ import (
 type devOptions struct {
 	local.Config
 	messages, seed, groupField string
+	dataKeys                   []string
 	verbose, chaos             bool
 	chaosSeed                  uint64
 }
@@ -41,7 +43,7 @@ Without it, show how to send messages and run until Ctrl-C.
 With --chaos, kill workers in the middle of batches, and drop, throttle and cancel
 their calls to AWS. A safe function ends with the same data as it does without.
 
-The function is given DEDUP_TABLE and DATA_TABLE (partition key "id", a string),
+The function is given DEDUP_TABLE and DATA_TABLE (by default with the key "id"),
 DLQ_URL, AWS_ENDPOINT_URL, a region, dummy credentials and what you pass with --env.
 It does not see your environment or your AWS profile. Every run starts with new
 queues and tables, and deletes them when it ends.`,
@@ -70,6 +72,15 @@ queues and tables, and deletes them when it ends.`,
 				}
 				o.Chaos = chaos.New(chaos.Config{Seed: o.chaosSeed})
 			}
+			if len(o.dataKeys) > 2 || slices.Contains(o.dataKeys, "") {
+				return errors.New("--data-keys takes a partition key and at most one sort key, such as PK,SK")
+			}
+			if len(o.dataKeys) > 0 {
+				o.DataKeys.Partition = o.dataKeys[0]
+			}
+			if len(o.dataKeys) > 1 {
+				o.DataKeys.Sort = o.dataKeys[1]
+			}
 			return o.run(cmd, args[0])
 		},
 	}
@@ -77,6 +88,9 @@ queues and tables, and deletes them when it ends.`,
 	f.SortFlags = false
 	f.StringVarP(&o.messages, "messages", "m", "", "send the messages in `FILE`: JSON Lines, a JSON array or a saved SQS event; - is standard input")
 	f.StringVar(&o.seed, "seed", "", "first put the plain JSON items in `FILE` into DATA_TABLE")
+	f.StringVar(&o.Layout, "layout", "", "create DEDUP_TABLE with this `LAYOUT`, and set DEDUP_LAYOUT; such as key=PK,sort=SK,prefix=DEDUP#,sort-value=RECORD")
+	f.BoolVar(&o.OneTable, "one-table", false, "with --layout, make DATA_TABLE the same table as DEDUP_TABLE")
+	f.StringSliceVar(&o.dataKeys, "data-keys", nil, "the `NAMES` of DATA_TABLE's partition key and any sort key, such as PK,SK (default: id)")
 	f.StringArrayVarP(&o.Env, "env", "e", nil, "give the function a setting, as `KEY=VALUE`; repeatable")
 	f.BoolVar(&o.FIFO, "fifo", false, "use a FIFO queue; messages without a group share one")
 	f.StringVar(&o.groupField, "group-field", "", "with --fifo, take each message's group from this `FIELD` of its body, such as detail.account")
@@ -103,7 +117,7 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	if o.seed != "" {
-		o.Seed, err = local.ReadSeed(o.seed)
+		o.Seed, err = o.ReadSeed(o.seed)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ type item = map[string]types.AttributeValue
 func (s *Store) put(w dedup.Write) *types.Put {
 	put := &types.Put{
 		TableName:                           &s.table,
-		Item:                                s.inPartition(s.names.Encode(w.Record)),
+		Item:                                s.names.Encode(w.Record),
 		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
 	}
 	if w.Prev == nil {

@@ -43,11 +43,10 @@ type Client interface {
 // A Store keeps records in one DynamoDB table. It supports every mode of a
 // [dedup.Consumer], and several consumers may share one Store.
 type Store struct {
-	client    Client
-	table     string
-	names     recorditem.Names
-	partition partition // zero unless the table has a sort key
-	invalid   error
+	client  Client
+	table   string
+	names   recorditem.Names
+	invalid error
 }
 
 var _ dedup.TxStore[*Tx] = (*Store)(nil)
@@ -102,7 +101,7 @@ func (s *Store) Get(ctx context.Context, ids []string) (map[string]dedup.Record,
 func (s *Store) getBatch(ctx context.Context, ids []string) (map[string]dedup.Record, error) {
 	keys := make([]item, len(ids))
 	for i, id := range ids {
-		keys[i] = s.key(id)
+		keys[i] = s.names.Key(id)
 	}
 	items, err := s.readItems(ctx, s.table, keys, ids[0])
 	if err != nil {

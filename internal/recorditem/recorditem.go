@@ -33,11 +33,18 @@ const (
 	FailuresByPayload = "failures_by_payload"
 )
 
-// Names are those of the attributes that a table may call otherwise.
-type Names struct{ ID, Status, Expires, LeaseEnd, Data string }
+// Names say where a table keeps the parts of a record that a [Layout] can move.
+type Names struct {
+	ID, Status, Expires, LeaseEnd, Data string
+
+	Prefix            string // comes before the id in the attribute ID
+	Fixed, FixedValue string // the table's other key attribute, if any, and what every record has there
+}
 
 // DefaultNames are those of record format 1.
-func DefaultNames() Names { return Names{ID, Status, Expires, LeaseEnd, Data} }
+func DefaultNames() Names {
+	return Names{ID: ID, Status: Status, Expires: Expires, LeaseEnd: LeaseEnd, Data: Data}
+}
 
 // All lists every attribute that a record may have.
 func (names Names) All() []string {
@@ -52,10 +59,11 @@ func Number(n int64) types.AttributeValue {
 	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
 }
 
-// Encode returns the item for a record. Apart from the id and the status, it
+// Encode returns the item for a record. Apart from the key and the status, it
 // leaves out every attribute that has its zero value.
 func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
-	it := map[string]types.AttributeValue{names.ID: String(r.ID), names.Status: String(string(r.Status))}
+	it := names.Key(r.ID)
+	it[names.Status] = String(string(r.Status))
 	for _, a := range [...]struct{ name, value string }{
 		{Owner, r.Owner}, {Error, r.Error}, {Fingerprint, r.Fingerprint}, {names.Data, r.Data}, {Outbox, r.Outbox},
 		{Kind, r.Kind}, {Steps, r.Steps}, {FailuresByPayload, r.FailuresByPayload},
@@ -91,12 +99,8 @@ func Decode(it map[string]types.AttributeValue) (dedup.Record, error) {
 // know. A time, a count or a doubt flag that it cannot read is an error.
 func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, error) {
 	var err error
-	text := func(name string) string {
-		if s, ok := it[name].(*types.AttributeValueMemberS); ok {
-			return s.Value
-		}
-		return ""
-	}
+	id, _ := names.RecordID(it)
+	text := func(name string) string { return textOf(it[name]) }
 	number := func(name string) (int64, bool) {
 		if n, ok := it[name].(*types.AttributeValueMemberN); ok {
 			if v, err := strconv.ParseInt(n.Value, 10, 64); err == nil {
@@ -104,12 +108,12 @@ func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, err
 			}
 		}
 		if it[name] != nil {
-			err = errors.Join(err, fmt.Errorf("record %q: %s is not a whole number", text(names.ID), name))
+			err = errors.Join(err, fmt.Errorf("record %q: %s is not a whole number", id, name))
 		}
 		return 0, false
 	}
 	r := dedup.Record{
-		ID: text(names.ID), Status: dedup.Status(text(names.Status)), Owner: text(Owner),
+		ID: id, Status: dedup.Status(text(names.Status)), Owner: text(Owner),
 		Error: text(Error), Fingerprint: text(Fingerprint), Data: text(names.Data), Outbox: text(Outbox),
 		Kind: text(Kind), Steps: text(Steps), FailuresByPayload: text(FailuresByPayload),
 	}

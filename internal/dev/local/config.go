@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 // Defaults for a Config's zero fields.
@@ -43,6 +44,10 @@ type Config struct {
 	Timeout     time.Duration // of an invocation
 	Visibility  time.Duration // whole seconds; by default just over Timeout, so that retries come soon
 	MaxReceives int           // before SQS itself dead-letters a message
+
+	Layout   string      // of the record table, as dynamostore.ParseLayout reads it; given as DEDUP_LAYOUT
+	DataKeys tables.Keys // of the data table; by default a partition key "id"
+	OneTable bool        // the record table is the data table too
 
 	Seed []Item // put in the data table before the function starts
 
@@ -83,7 +88,7 @@ func (c Config) Validate() error {
 			return fmt.Errorf("endpoint %q is not a URL such as http://localhost:4566", c.Endpoint)
 		}
 	}
-	return nil
+	return c.validateTables()
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -126,6 +131,9 @@ func (r *Runner) environment(endpoint string) []string {
 		"AWS_LAMBDA_LOG_STREAM_NAME=local",
 		"_HANDLER=bootstrap",
 		"TZ=UTC",
+	}
+	if r.cfg.Layout != "" {
+		env = append(env, "DEDUP_LAYOUT="+r.cfg.Layout)
 	}
 	for _, key := range []string{"PATH", "TMPDIR", "TMP", "TEMP"} {
 		if value, ok := os.LookupEnv(key); ok {

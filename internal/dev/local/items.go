@@ -1,11 +1,11 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -17,14 +17,19 @@ import (
 // An Item is a DynamoDB item as plain JSON. Numbers are json.Number, so that none is rounded.
 type Item map[string]any
 
-// ID returns the item's partition key, or "" if it has none.
+// ID returns the item's attribute "id", or "" if it has none.
 func (it Item) ID() string {
 	id, _ := it["id"].(string)
 	return id
 }
 
-// ReadSeed reads items from a file, which may be laid out in any way that a message file may.
-func ReadSeed(name string) ([]Item, error) {
+// ReadSeed reads items for a data table with the default key.
+func ReadSeed(name string) ([]Item, error) { return Config{}.ReadSeed(name) }
+
+// ReadSeed reads items for the data table from a file, which may be laid out in any way
+// that a message file may.
+func (c Config) ReadSeed(name string) ([]Item, error) {
+	keys := c.dataKeys()
 	values, err := msgfile.ReadFile(name)
 	if err != nil {
 		return nil, err
@@ -34,12 +39,12 @@ func ReadSeed(name string) ([]Item, error) {
 	for i, v := range values {
 		dec := json.NewDecoder(strings.NewReader(v.Body))
 		dec.UseNumber()
-		if dec.Decode(&items[i]) != nil || items[i].ID() == "" {
-			return nil, fmt.Errorf(`%s: %s: want a plain JSON object with a string "id", such as {"id":"stock#widget","available":5}`, name, v.Origin)
+		if dec.Decode(&items[i]) != nil || slices.Contains(items[i].key(keys), "") {
+			return nil, fmt.Errorf(`%s: %s: want a plain JSON object with a string "%s"`, name, v.Origin, strings.Join(keys.Names(), `" and a string "`))
 		}
-		id := items[i].ID()
+		id := fmt.Sprintf("%s %s", strings.Join(keys.Names(), " and "), strings.Join(mapSlice(items[i].key(keys), strconv.Quote), " "))
 		if first, ok := origins[id]; ok {
-			return nil, fmt.Errorf("%s: %s: id %q is also on %s", name, v.Origin, id, first)
+			return nil, fmt.Errorf("%s: %s: %s is also on %s", name, v.Origin, id, first)
 		}
 		origins[id] = v.Origin
 	}
@@ -49,13 +54,13 @@ func ReadSeed(name string) ([]Item, error) {
 func (r *Runner) seed(ctx context.Context) error {
 	for _, item := range r.cfg.Seed {
 		if _, err := r.dynamo.PutItem(ctx, &dynamodb.PutItemInput{TableName: &r.DataTable, Item: mapValues(item, toAttribute)}); err != nil {
-			return fmt.Errorf("seed %q: %w", item.ID(), err)
+			return fmt.Errorf("seed %q: %w", item.label(r.cfg.dataKeys()), err)
 		}
 	}
 	return nil
 }
 
-// Items returns all of a table's items, ordered by id.
+// Items returns all of a table's items, ordered by key.
 func (r *Runner) Items(ctx context.Context, table string) ([]Item, error) {
 	var items []Item
 	pages := dynamodb.NewScanPaginator(r.dynamo, &dynamodb.ScanInput{TableName: &table, ConsistentRead: new(true)})
@@ -68,7 +73,11 @@ func (r *Runner) Items(ctx context.Context, table string) ([]Item, error) {
 			items = append(items, mapValues(item, fromAttribute))
 		}
 	}
-	slices.SortFunc(items, func(a, b Item) int { return cmp.Compare(a.ID(), b.ID()) })
+	keys := r.cfg.dataKeys()
+	if table == r.DedupTable {
+		keys = r.cfg.recordKeys()
+	}
+	slices.SortFunc(items, func(a, b Item) int { return slices.Compare(a.key(keys), b.key(keys)) })
 	return items, nil
 }
 

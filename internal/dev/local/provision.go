@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,11 +53,15 @@ func (r *Runner) provision(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.DedupTable, err = r.createTable(ctx, stem+"-dedup")
+	r.DedupTable, err = r.createTable(ctx, stem+"-dedup", r.cfg.recordKeys())
 	if err != nil {
 		return err
 	}
-	r.DataTable, err = r.createTable(ctx, stem+"-data")
+	if r.cfg.OneTable {
+		r.DataTable = r.DedupTable
+		return r.seed(ctx)
+	}
+	r.DataTable, err = r.createTable(ctx, stem+"-data", r.cfg.dataKeys())
 	if err != nil {
 		return err
 	}
@@ -91,8 +96,8 @@ func (r *Runner) depth(ctx context.Context, url string) (int, error) {
 }
 
 // createTable returns the table's name if the table now exists, even with an error, so that it gets deleted.
-func (r *Runner) createTable(ctx context.Context, name string) (string, error) {
-	created, err := tables.Create(ctx, r.dynamo, name, tables.Keys{Partition: "id"})
+func (r *Runner) createTable(ctx context.Context, name string, keys tables.Keys) (string, error) {
+	created, err := tables.Create(ctx, r.dynamo, name, keys)
 	if !created {
 		return "", err
 	}
@@ -108,7 +113,7 @@ func (r *Runner) deprovision(ctx context.Context) error {
 			}
 		}
 	}
-	for _, name := range []string{r.DedupTable, r.DataTable} {
+	for _, name := range slices.Compact([]string{r.DedupTable, r.DataTable}) {
 		if name != "" {
 			if _, err := r.dynamo.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &name}); err != nil {
 				errs = append(errs, fmt.Errorf("delete table %s: %w", name, err))

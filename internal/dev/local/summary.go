@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sqsonce/sqsonce/internal/dev/chaos"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
@@ -27,7 +29,8 @@ type Summary struct {
 	Left        int // messages still in the queue
 	Settled     int // of the messages sent, those whose id was acknowledged or is in the dead-letter queue
 	DeadLetters []DeadLetter
-	Items       []Item // of the data table
+	Items       []Item      // of the data table, without any records
+	Keys        tables.Keys // of the data table
 
 	Faults    map[chaos.Fault]int // nil without chaos
 	ChaosSeed uint64
@@ -51,6 +54,10 @@ func (r *Runner) Finish(ctx context.Context) (s Summary, err error) {
 	}
 	s.Settled = r.stats.settled(s.DeadLetters)
 	s.Items, err = r.Items(ctx, r.DataTable)
+	s.Keys = r.cfg.dataKeys()
+	if r.cfg.OneTable {
+		s.Items = slices.DeleteFunc(s.Items, r.cfg.isRecord)
+	}
 	return s, err
 }
 
@@ -104,18 +111,21 @@ func (s Summary) Print(w io.Writer) {
 	}
 
 	fmt.Fprintf(w, "\nItems in DATA_TABLE: %d\n", len(s.Items))
+	keys := cmp.Or(s.Keys, defaultKeys())
 	for _, item := range first(s.Items, maxItemsShown) {
-		fmt.Fprintf(w, "  %s  %s\n", clip(item.ID()), clip(describe(item)))
+		fmt.Fprintf(w, "  %s  %s\n", clip(item.label(keys)), clip(describe(item, keys)))
 	}
 	if more := len(s.Items) - maxItemsShown; more > 0 {
 		fmt.Fprintf(w, "  and %d more\n", more)
 	}
 }
 
-// describe returns the item without its id, as JSON.
-func describe(item Item) string {
+// describe returns the item without its key, as JSON.
+func describe(item Item, keys tables.Keys) string {
 	item = maps.Clone(item)
-	delete(item, "id")
+	for _, name := range keys.Names() {
+		delete(item, name)
+	}
 	var text strings.Builder
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)

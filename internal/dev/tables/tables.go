@@ -13,6 +13,14 @@ import (
 // Keys names a table's key attributes, which are strings. Sort is empty if the table has no sort key.
 type Keys struct{ Partition, Sort string }
 
+// Names lists the partition key, and then the sort key if there is one.
+func (k Keys) Names() []string {
+	if k.Sort == "" {
+		return []string{k.Partition}
+	}
+	return []string{k.Partition, k.Sort}
+}
+
 // Create creates an on-demand table and waits until it is active. If only the
 // wait fails, created is true, and the caller still has a table to delete.
 func Create(ctx context.Context, client *dynamodb.Client, name string, keys Keys) (created bool, err error) {
