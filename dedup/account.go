@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"iter"
 	"log/slog"
 	"slices"
 	"sync"
@@ -64,16 +65,22 @@ func appendEntries(entries []entry, jobs []*job) []entry {
 	return entries
 }
 
-// resultsByDelivery gives each delivery the result that decides its fate.
-func resultsByDelivery(entries []entry, deliveries int) []Result {
-	results := make([]Result, deliveries)
-	for i, e := range entries {
-		first := i == 0 || entries[i-1].index != e.index
-		if first || weight(e.result) > weight(results[e.index]) {
-			results[e.index] = e.result
+// byDelivery yields each delivery's index, with the result that decides its fate.
+func byDelivery(entries []entry) iter.Seq2[int, Result] {
+	return func(yield func(int, Result) bool) {
+		for len(entries) > 0 {
+			deciding := entries[0]
+			for len(entries) > 0 && entries[0].index == deciding.index {
+				if weight(entries[0].result) > weight(deciding.result) {
+					deciding = entries[0]
+				}
+				entries = entries[1:]
+			}
+			if !yield(deciding.index, deciding.result) {
+				return
+			}
 		}
 	}
-	return results
 }
 
 // weight ranks the results of one message's events. A dead letter holds the whole

@@ -71,6 +71,7 @@ type batchRun struct {
 	openEnvelopes  func([]Delivery, Delivery) []Delivery            // may be nil
 	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
+	early     *earlyReporter
 	timetable timetable
 	workCtx   context.Context
 	wrapUpCtx context.Context
@@ -83,6 +84,7 @@ func newBatchRun(c *Consumer, b Batch) *batchRun {
 	return &batchRun{
 		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered,
 		openEnvelopes: b.Open, sendDeadLetter: b.DeadLetter, stoppedLanes: map[string]bool{},
+		early: newEarlyReporter(c, b),
 	}
 }
 
@@ -116,6 +118,7 @@ func (b *batchRun) run(ctx context.Context) []entry {
 		case <-time.After(b.timetable.grace):
 		}
 	}
+	b.early.stop()
 	return b.account.entries(b.deliveries, unreached)
 }
 

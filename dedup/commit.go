@@ -35,11 +35,13 @@ func runTransactional(l *lane, head *job, ad *admission, transact transaction) R
 				j.mayHaveHung = overran
 			}
 			return Result{Outcome: Interrupted, Err: err}
-		case (refused || overran) && len(group) > 1:
+		case (refused || overran || errors.Is(err, ErrBusy)) && len(group) > 1:
 			// Any of them may be at fault. Halving finds out which, and keeps their order.
 			l.groupSize = len(group) / 2
 		case refused:
 			return failAlone(ctx, l, head, ad, handlerEnd{err: err})
+		case errors.Is(err, ErrBusy):
+			return Result{Outcome: Busy, Err: err} // another transaction holds one of the records
 		case round < maxWriteRounds && wraps[*MismatchError](err):
 			round++ // the attempts now know the records that were in the way
 		case round < maxWriteRounds && lostRace:

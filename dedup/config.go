@@ -19,6 +19,8 @@ const (
 	DefaultRetention   = 30 * 24 * time.Hour
 )
 
+const defaultStoreTimeout = 15 * time.Second
+
 // Config describes a [Consumer]. Name is required, and so is Key except for a router; the zero value of
 // every other setting gives its default.
 type Config struct {
@@ -43,8 +45,8 @@ type Config struct {
 	// to be a duplicate rather than a conflict. The default is all of it.
 	Fingerprint Fingerprint
 
-	// Lane names what messages compete for, such as an account. Messages of one
-	// batch with the same value run one after another, or in one transaction under
+	// Lane names what messages compete for, such as an account. Messages with
+	// the same value run one after another in this process, or in one transaction under
 	// [Grouped]. A message that lacks the value runs alone. Ordered batches ignore
 	// Lane, because each of their groups is a lane already.
 	Lane Key
@@ -132,6 +134,10 @@ type Config struct {
 	// lease lasts until then.
 	Lease time.Duration
 
+	// StoreTimeout is the longest wait for an answer from the store, not counting the
+	// time in a transactional handler. The message is then [Unavailable]. The default is 15 s.
+	StoreTimeout time.Duration
+
 	// ClockSkew is added to every lease, and must exceed the difference between
 	// any two workers' clocks. The default is 2 s.
 	ClockSkew time.Duration
@@ -145,8 +151,8 @@ type Config struct {
 	// or, if Lambda asks for JSON logs and the program has set no default, a JSON logger.
 	Logger *slog.Logger
 
-	// OnResult sees each result once, in batch order, before the queue does. It
-	// runs within Margin, so it must be quick.
+	// OnResult sees each result once, before the queue does, and must be quick. On
+	// Lambda it sees them in batch order. A long-running worker calls it concurrently.
 	OnResult func(context.Context, Result)
 
 	// Middleware surrounds each message, the first outermost.
@@ -172,6 +178,7 @@ func (c Config) withDefaults() (Config, error) {
 		orDefault("Concurrency", &c.Concurrency, 1, 100),
 		orDefault("GroupSize", &c.GroupSize, 1, 50),
 		orDefault("Margin", &c.Margin, time.Millisecond, 500*time.Millisecond),
+		orDefault("StoreTimeout", &c.StoreTimeout, time.Millisecond, defaultStoreTimeout),
 		defaultRecordTimes(&c.Retention, &c.Lease, &c.ClockSkew),
 		optional("RideOut", c.RideOut, time.Second),
 		optional("Timeout", c.Timeout, time.Millisecond),

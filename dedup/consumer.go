@@ -9,8 +9,9 @@ import (
 // A Consumer processes batches. It is safe for concurrent use. Make one at
 // start-up and keep it, as it remembers recent work.
 type Consumer struct {
-	cfg    Config
-	router *router
+	cfg       Config
+	router    *router
+	laneLocks laneLocks
 }
 
 // New returns a Consumer, or an error that names the setting at fault. It makes
@@ -46,13 +47,13 @@ func (c *Consumer) Process(ctx context.Context, b Batch) []Result {
 }
 
 func (c *Consumer) process(ctx context.Context, b Batch) []Result {
-	entries := newBatchRun(c, b).run(ctx)
-	c.logInTime(ctx, entries)
-	for _, e := range entries {
-		c.report(ctx, e)
-		if b.OnEvent != nil {
-			b.OnEvent(e.result)
-		}
+	run := newBatchRun(c, b)
+	entries := run.run(ctx)
+	c.reportAll(ctx, b, run.early.unreported(entries))
+
+	results := make([]Result, len(b.Deliveries))
+	for index, result := range byDelivery(entries) {
+		results[index] = result
 	}
-	return resultsByDelivery(entries, len(b.Deliveries))
+	return results
 }

@@ -26,6 +26,12 @@ type Batch struct {
 	// OnEvent, if set, is told each result before Process returns. A delivery that
 	// holds several events has a result for each.
 	OnEvent func(Result)
+
+	// OnDone, if set, is told the result of Deliveries[i] as soon as that is final, so
+	// that a slow message does not hold up the acknowledgement of the others. It is
+	// called once for each delivery, before Process returns. It and OnEvent are then
+	// called concurrently, and should be quick, as a lane waits for them.
+	OnDone func(i int, r Result)
 }
 
 // A Delivery is one message, as a queue package presents it.

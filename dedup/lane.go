@@ -28,6 +28,15 @@ type lane struct {
 }
 
 func (l *lane) run() {
+	// The queue keeps an ordered lane apart from other batches. Config.Lane needs a lock.
+	if !l.batch.ordered && l.jobs[0].laneKey != "" {
+		unlock, ok := l.batch.consumer.laneLocks.lock(l.batch.workCtx, l.name)
+		if ok {
+			defer unlock()
+		} else {
+			l.stopped = true
+		}
+	}
 	for ; l.next < len(l.jobs) && !l.stopped; l.next++ {
 		j := l.jobs[l.next]
 		result := l.finish(j, func() Result { return l.settle(j, l.rejectIfTooOld(j, l.decide(j))) })
@@ -58,6 +67,7 @@ func (l *lane) finish(j *job, work func() Result) Result {
 		return result
 	})
 	j.finish(result)
+	l.batch.early.finished(l.batch.wrapUpCtx, j)
 	return result
 }
 
@@ -138,7 +148,7 @@ func (l *lane) sendOutboxes(jobs ...*job) error {
 	route := jobs[0].route
 	attempts := attemptsOf(jobs)
 	saveProgress := func(a *attempt, unsent []Outgoing) { route.records.saveUnsent(l.batch.wrapUpCtx, a, unsent) }
-	err := sendOutboxes(l.ctx, route.outbox, attempts, saveProgress)
+	err := route.records.sendOutboxes(l.ctx, route.outbox, attempts, saveProgress)
 	if err == nil {
 		err = route.records.markSent(l.batch.wrapUpCtx, attempts, l.batch.consumer.cfg.Concurrency)
 	}

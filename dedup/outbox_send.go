@@ -37,7 +37,7 @@ func (r *Record) Unsent() ([]Outgoing, error) {
 //
 // A long outbox may take more than one invocation. So now and then, saveProgress is
 // told what remains of the outbox that is being sent. It may be nil.
-func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt, saveProgress func(a *attempt, unsent []Outgoing)) error {
+func (r *records) sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt, saveProgress func(a *attempt, unsent []Outgoing)) error {
 	if sender == nil {
 		return errNoOutbox
 	}
@@ -55,7 +55,7 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt, saveP
 	lastSaved := time.Now()
 	for len(all) > 0 {
 		n := min(len(all), messagesPerSend)
-		err := catchPanic(func() error { return sender.Send(ctx, all[:n]...) })
+		err := r.send(ctx, sender, all[:n])
 		if err != nil {
 			return fmt.Errorf("sending the outbox: %w", err)
 		}
@@ -66,6 +66,12 @@ func sendOutboxes(ctx context.Context, sender Sender, attempts []*attempt, saveP
 		}
 	}
 	return nil
+}
+
+// send limits its call by the number of messages, as a FIFO group's go one by one.
+func (r *records) send(ctx context.Context, sender Sender, messages []Outgoing) error {
+	ctx, limit := limitCall(ctx, r.callTimeout+time.Duration(len(messages))*time.Second)
+	return limit.end(catchPanic(func() error { return sender.Send(ctx, messages...) }))
 }
 
 // saveUnsent shortens a record's outbox. If the write is lost, more is sent again.

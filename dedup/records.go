@@ -24,6 +24,7 @@ type records struct {
 	now         func() time.Time
 	retention   time.Duration
 	leaseLength time.Duration // of a lease that is renewed
+	callTimeout time.Duration
 	clockSkew   time.Duration
 	powertools  bool // write records in the form that Powertools honours
 }
@@ -53,7 +54,9 @@ func (r *records) read(ctx context.Context, attempts ...*attempt) error {
 		}
 	}
 	before := r.now()
+	ctx, limit := limitCall(ctx, r.callTimeout)
 	stored, err := r.store.Get(ctx, ids)
+	err = limit.end(err)
 	if err != nil {
 		return err
 	}
@@ -89,7 +92,8 @@ func (r *records) prepareWrite(a *attempt, next Record) Write {
 // attempt whether it wrote.
 func (r *records) swap(ctx context.Context, a *attempt, next Record) error {
 	w := r.prepareWrite(a, next)
-	err := r.store.Swap(ctx, w)
+	ctx, limit := limitCall(ctx, r.callTimeout)
+	err := limit.end(r.store.Swap(ctx, w))
 	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
 		r.observe(a, mismatch.Found[a.recordID], w.Now)
 		return nil

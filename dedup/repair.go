@@ -96,7 +96,7 @@ func (r Repairs) SendOutbox(ctx context.Context, seen Record, sender Sender) err
 	if err := requireState(seen, StateCommitted); err != nil {
 		return err
 	}
-	if err := sendOutboxes(ctx, sender, []*attempt{{lastSeen: &seen}}, nil); err != nil {
+	if err := r.records(seen).sendOutboxes(ctx, sender, []*attempt{{lastSeen: &seen}}, nil); err != nil {
 		return err
 	}
 	next := seen
@@ -112,8 +112,8 @@ func requireState(r Record, allowed ...State) error {
 	return nil
 }
 
-// write puts next in place of seen, under a new owner and with no failures.
-func (r Repairs) write(ctx context.Context, seen, next Record) error {
+// records returns the records through which to change seen.
+func (r Repairs) records(seen Record) *records {
 	retention := cmp.Or(r.Retention, DefaultRetention)
 	if !seen.Expires.IsZero() {
 		// A repair never shortens a record's life. The write rounds up to the next second.
@@ -121,7 +121,12 @@ func (r Repairs) write(ctx context.Context, seen, next Record) error {
 	}
 	// A record with an outbox is never shared with Powertools.
 	shared := seen.Outbox == "" && mayBePowertoolsID(seen.ID)
-	records := &records{store: r.Store, now: time.Now, retention: retention, powertools: shared}
+	return &records{store: r.Store, now: time.Now, retention: retention, callTimeout: defaultStoreTimeout, powertools: shared}
+}
+
+// write puts next in place of seen, under a new owner and with no failures.
+func (r Repairs) write(ctx context.Context, seen, next Record) error {
+	records := r.records(seen)
 	a := &attempt{recordID: seen.ID, owner: repairOwnerPrefix + rand.Text()}
 	records.observe(a, &seen, time.Now())
 

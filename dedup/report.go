@@ -21,6 +21,22 @@ func (r Result) level() slog.Level {
 	return slog.LevelWarn
 }
 
+// reportAll logs the entries, and shows them to the user's hook and then to the queue's.
+func (c *Consumer) reportAll(ctx context.Context, b Batch, entries []entry) {
+	c.logInTime(ctx, entries)
+	for _, e := range entries {
+		c.report(ctx, e)
+		if b.OnEvent != nil {
+			b.OnEvent(e.result)
+		}
+	}
+	if b.OnDone != nil {
+		for index, result := range byDelivery(entries) {
+			b.OnDone(index, result)
+		}
+	}
+}
+
 // logInTime logs each result, until that would make the batch's answer late.
 func (c *Consumer) logInTime(ctx context.Context, entries []entry) {
 	logger := c.cfg.Logger

@@ -62,6 +62,7 @@ func newRoute(cfg Config, mode Mode, limiter *limiter) (*route, error) {
 			now:         cfg.Now,
 			retention:   cfg.Retention,
 			leaseLength: cfg.Lease,
+			callTimeout: cfg.StoreTimeout,
 			clockSkew:   cfg.ClockSkew,
 			powertools:  cfg.Key.powertools != nil,
 		}

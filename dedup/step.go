@@ -61,7 +61,7 @@ func NewSteps(store Store, cfg StepConfig) (*Steps, error) {
 		cfg.Now = time.Now
 	}
 	return &Steps{
-		records: &records{store: store, now: cfg.Now, retention: cfg.Retention, leaseLength: cfg.Lease, clockSkew: cfg.ClockSkew},
+		records: &records{store: store, now: cfg.Now, retention: cfg.Retention, leaseLength: cfg.Lease, clockSkew: cfg.ClockSkew, callTimeout: defaultStoreTimeout},
 		rules:   failureRules{maxAttempts: math.MaxInt, holdOnDoubt: cfg.HoldOnDoubt}, // the caller decides when to give up
 		logger:  cmp.Or(cfg.Logger, logs.Default()),
 	}, nil

@@ -32,7 +32,8 @@ type TxStore[Tx any] interface {
 	// If the condition of any write fails, the error must be a *MismatchError that
 	// lists all such writes, whatever else went wrong in the database. If nothing
 	// was committed for another known reason, the error wraps ErrRefused,
-	// ErrTooLarge or ErrContention. Any other error means that the transaction may
+	// ErrTooLarge or ErrContention, or ErrBusy if another transaction has held one of
+	// the records for long. Any other error means that the transaction may
 	// or may not have committed.
 	Commit(ctx context.Context, writes []Write, stage func(Tx) error) error
 }

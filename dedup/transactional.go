@@ -36,13 +36,16 @@ type transaction func(ctx context.Context, w *watch, group []*job, writes []Writ
 
 func newTransactionalMode[T, Tx any](p protocol, store TxStore[Tx], hasHandler bool, handler func(context.Context, Tx, []Message[T]) error) Mode {
 	transact := func(ctx context.Context, w *watch, group []*job, writes []Write) error {
-		return store.Commit(ctx, writes, func(tx Tx) error {
+		call, limit := limitCall(ctx, group[0].route.records.callTimeout)
+		return limit.end(store.Commit(call, writes, func(tx Tx) error {
+			limit.pause()
+			defer limit.resume()
 			end := w.runHandler(ctx, func(ctx context.Context) error { return stage(ctx, tx, group, writes, handler) })
 			if w.wasAbandoned() {
 				return errAbandoned // the lane has gone on, so this must not commit
 			}
 			return end.err
-		})
+		}))
 	}
 	run := func(l *lane, j *job, ad *admission) Result { return runTransactional(l, j, ad, transact) }
 	return newMode[T](p, store, hasHandler, run)

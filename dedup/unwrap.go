@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // An Unwrapper is a step of [Config.Unwrap]. It returns the events that d holds:
@@ -21,6 +22,9 @@ type Unwrapper func(ctx context.Context, d Delivery, limit int) ([]Delivery, err
 // ErrPayloadTooLarge means that a payload is past the limit that its [Unwrapper] was given.
 var ErrPayloadTooLarge = errors.New("the payload is too large")
 
+// unwrapTimeout limits the unwrapping of one message, where there is no deadline.
+const unwrapTimeout = 2 * time.Minute
+
 // An unwrapping is what one delivery holds, once its envelopes are opened and its
 // payload is unwrapped.
 type unwrapping struct {
@@ -33,6 +37,11 @@ type unwrapping struct {
 // What a step reveals may be an envelope too.
 func (b *batchRun) unwrap(ctx context.Context, d Delivery, limit int) unwrapping {
 	events := b.open(nil, d)
+	if len(b.consumer.cfg.Unwrap) > 0 && !b.timetable.hasDeadline() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, unwrapTimeout)
+		defer cancel()
+	}
 	for _, step := range b.consumer.cfg.Unwrap {
 		var next []Delivery
 		for _, event := range events {

@@ -90,6 +90,7 @@ func (b *batchRun) runWave(jobs []*job) {
 		return
 	}
 	b.account.begin(jobs)
+	b.early.expect(jobs)
 	var scratch reading
 	for _, j := range jobs {
 		j.read(b.consumer.router, &scratch, b.ordered)
