@@ -54,7 +54,8 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 	flags.register(cmd)
 	f := cmd.Flags()
 	f.StringVar(&o.Table, "table", "", "check `NAME` as the record table (default: the one in DEDUP_TABLE, IDEMPOTENCY_TABLE or the like)")
-	f.StringVar(&o.TTLAttribute, "ttl-attribute", "expiration", "the `NAME` of the attribute that holds a record's expiry")
+	f.StringVar(&o.TTLAttribute, "ttl-attribute", "", "the `NAME` of the attribute that holds a record's expiry (default: the layout's, or expiration)")
+	f.StringVar(&o.Layout, "layout", "", layoutHelp+" (default: DEDUP_LAYOUT)")
 	f.IntVar(&o.MaxAttempts, "max-attempts", 0, fmt.Sprintf("the consumer's attempt limit (default: %d, for a function with DEDUP_TABLE)", dedup.DefaultMaxAttempts))
 	return cmd
 }

@@ -50,6 +50,10 @@ func (p *patient) redrive(count string) {
 	p.queues["orders"]["RedrivePolicy"] = `{"deadLetterTargetArn":"` + patientQueues + `dead","maxReceiveCount":` + count + `}`
 }
 
+func (p *patient) keys(partition, sort string) {
+	p.table["KeySchema"] = []patientDoc{{"AttributeName": partition, "KeyType": "HASH"}, {"AttributeName": sort, "KeyType": "RANGE"}}
+}
+
 func (p *patient) fifo() {
 	p.mapping["EventSourceArn"], p.queues["orders.fifo"] = patientQueues+"orders.fifo", p.queues["orders"]
 }
@@ -158,6 +162,15 @@ func TestDoctorRules(t *testing.T) {
 		}},
 		{"idempotency-disabled", func(p *patient) { p.env["POWERTOOLS_IDEMPOTENCY_DISABLED"] = "True" }},
 		{"table-missing", func(p *patient) { p.fails["DescribeTable"] = "ResourceNotFoundException" }},
+		{"key-schema-mismatch", func(p *patient) { p.keys("PK", "SK") }},
+		{"key-schema-mismatch", func(p *patient) { p.keys("id", "SK"); p.env["DEDUP_LAYOUT"] = "key=SECRET" }},
+		{"", func(p *patient) {
+			p.keys("PK", "SK")
+			p.ttl["AttributeName"] = "ttl"
+			p.env["DEDUP_LAYOUT"] = singleTable
+		}},
+		{"ttl-wrong-attribute", func(p *patient) { p.env["DEDUP_LAYOUT"] = "expiry=SECRET" }},
+		{"bad-layout", func(p *patient) { p.env["DEDUP_LAYOUT"] = "SECRET" }},
 		{"ttl-off", func(p *patient) { p.ttl["TimeToLiveStatus"] = "DISABLED" }},
 		{"ttl-wrong-attribute", func(p *patient) { p.ttl["AttributeName"] = "in_progress_expiration" }},
 		{"global-table", func(p *patient) { p.table["Replicas"] = []any{patientDoc{"RegionName": "eu-west-1"}} }},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
@@ -19,7 +20,10 @@ import (
 
 const recordKeyHelp = `Give the key, with one argument for each part of a composite and numbers in plain
 decimal, or a record id such as 'payments#o-1' or 'step:charge#o-1'. Without
---consumer, a key is looked up for every consumer of the stack.`
+--consumer, a key is looked up for every consumer of the stack.
+
+A router's record ids are '<name>#<kind>#<key>', so give the kind before the key.
+A route with a Name of its own has the ids of a consumer of that name.`
 
 func recordCommand() *cobra.Command {
 	t := &target{tableOnly: true}
@@ -30,6 +34,7 @@ func recordCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	t.register(cmd)
+	t.registerLayout(cmd)
 	cmd.AddCommand(recordGetCommand(t), recordListCommand(t), recordResolveCommand(t), recordSendCommand(t), recordForgetCommand(t))
 	return cmd
 }
@@ -41,11 +46,12 @@ func recordGetCommand(t *target) *cobra.Command {
 		Long:  "Say what happened to a key.\n\n" + recordKeyHelp,
 		Example: `  sqsonce record get --stack shop o-1
   sqsonce record get --stack shop --consumer payments acme o-1
+  sqsonce record get --stack shop --consumer orders OrderPlaced o-1
   sqsonce record get --table records 'payments#o-1' --json`,
 		Args:              recordKeyArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, entries, err := t.lookUp(cmd.Context(), args)
+			entries, err := t.lookUp(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
@@ -76,53 +82,68 @@ func recordKeyArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// openRecords returns the one table that the target's consumers share.
-func (t *target) openRecords(ctx context.Context) (*records.Table, []consumer, error) {
-	cfg, consumers, err := t.resolve(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	if consumers[0].Table == "" {
-		return nil, nil, fmt.Errorf("stack %s has no output DedupTableName; give --table", t.stack)
-	}
-	return records.Open(cfg, consumers[0].Table), consumers, nil
-}
-
 // lookUp reads each record that the arguments may mean.
-func (t *target) lookUp(ctx context.Context, args []string) (*records.Table, []records.Entry, error) {
-	table, consumers, err := t.openRecords(ctx)
+func (t *target) lookUp(ctx context.Context, args []string) ([]records.Entry, error) {
+	cfg, consumers, err := t.resolveTables(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	ids, err := recordIDs(consumers, args)
+	if owners := ownersOfID(consumers, args); len(owners) > 0 {
+		return lookUpID(ctx, cfg, owners, args[0])
+	}
+	if consumers[0].Name == "" {
+		return nil, errors.New("a key needs --consumer or --stack; or give a record id, such as 'payments#o-1'")
+	}
+	tables, err := openTables(ctx, cfg, consumers)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	entries := make([]records.Entry, len(ids))
-	for i, id := range ids {
-		if entries[i], err = table.GetWithSteps(ctx, id); err != nil {
-			return nil, nil, err
+	entries := make([]records.Entry, len(consumers))
+	for i, c := range consumers {
+		table := tables[slices.Index(places(consumers), c.place)]
+		entries[i], err = table.GetWithSteps(ctx, dedup.RecordID(c.Name, args...))
+		if err != nil {
+			return nil, err
 		}
 	}
-	return table, entries, nil
+	return entries, nil
 }
 
-// recordIDs takes a lone argument for a record id if it starts with a consumer's
-// name and "#", or is that of a step or a mark. Keys may hold a "#" too.
-func recordIDs(consumers []consumer, args []string) ([]string, error) {
+// ownersOfID returns the consumers that may have the record, if the arguments are a
+// record id. A lone argument is one if it starts with a consumer's name and "#", or is
+// that of a step or a mark. Keys may hold a "#" too.
+func ownersOfID(consumers []consumer, args []string) []consumer {
 	name, _, marked := strings.Cut(args[0], "#")
-	known := records.TypeOf(name) != records.Message || slices.ContainsFunc(consumers, func(c consumer) bool { return c.owns(name) })
-	if marked && len(args) == 1 && known {
-		return args, nil
+	if !marked || len(args) > 1 {
+		return nil
 	}
-	var ids []string
-	for _, c := range consumers {
-		if c.Name == "" {
-			return nil, errors.New("a key needs --consumer or --stack; or give a record id, such as 'payments#o-1'")
+	if records.TypeOf(name) != records.Message {
+		return consumers
+	}
+	return slices.DeleteFunc(slices.Clone(consumers), func(c consumer) bool { return !c.owns(name) })
+}
+
+// lookUpID returns the record from each table that has it, or else one absent entry.
+func lookUpID(ctx context.Context, cfg aws.Config, consumers []consumer, id string) ([]records.Entry, error) {
+	tables, err := openTables(ctx, cfg, consumers)
+	if err != nil {
+		return nil, err
+	}
+	var stored []records.Entry
+	var last records.Entry
+	for _, table := range tables {
+		last, err = table.GetWithSteps(ctx, id)
+		if err != nil {
+			return nil, err
 		}
-		ids = append(ids, dedup.RecordID(c.Name, args...))
+		if last.Status != "" {
+			stored = append(stored, last)
+		}
 	}
-	return ids, nil
+	if len(stored) == 0 {
+		return []records.Entry{last}, nil
+	}
+	return stored, nil
 }
 
 // owns reports whether records under that name are c's. With no name, all are.

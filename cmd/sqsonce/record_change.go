@@ -97,7 +97,7 @@ may share a step.
 }
 
 func (o recordChange) run(cmd *cobra.Command, args []string, change records.Change, question string) error {
-	table, entries, err := o.lookUp(cmd.Context(), args)
+	entries, err := o.lookUp(cmd.Context(), args)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	if err != nil {
 		return err
 	}
-	after, err := table.Apply(cmd.Context(), shown, change, options)
+	after, err := shown.Table().Apply(cmd.Context(), shown, change, options)
 	if err != nil {
 		return err
 	}

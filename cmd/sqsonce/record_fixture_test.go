@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +28,9 @@ type shop struct {
 	cfg                         aws.Config
 	store                       *dynamostore.Store
 	endpoint, table, queue, dlq string
+
+	outputs        sync.Map
+	mayNotDescribe atomic.Bool
 }
 
 func newShop(t *testing.T) *shop {
@@ -38,12 +43,11 @@ func newShop(t *testing.T) *shop {
 	cfg := awstest.Config(t)
 	s := &shop{t: t, cfg: cfg, table: awstest.Table(t, cfg), queue: awstest.Queue(t, cfg, false), dlq: awstest.Queue(t, cfg, false)}
 	s.store = dynamostore.New(cfg, s.table)
-	var outputs strings.Builder
 	for key, value := range map[string]string{
 		"DedupTableName": s.table, "PaymentsQueueUrl": s.queue, "PaymentsDeadLetterQueueUrl": s.dlq,
 		"OrderEventsQueueUrl": awstest.Queue(t, cfg, false),
 	} {
-		fmt.Fprintf(&outputs, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, value)
+		s.outputs.Store(key, value)
 	}
 	behind, err := url.Parse(*cfg.BaseEndpoint)
 	if err != nil {
@@ -52,9 +56,16 @@ func newShop(t *testing.T) *shop {
 	proxy := httputil.NewSingleHostReverseProxy(behind)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case s.mayNotDescribe.Load() && strings.Contains(r.Header.Get("X-Amz-Target"), ".Describe"):
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, `{"__type":"AccessDeniedException"}`)
 		case r.Header.Get("X-Amz-Target") != "":
 			proxy.ServeHTTP(w, r)
 		case r.FormValue("StackName") == "shop":
+			var outputs strings.Builder
+			for key, value := range s.outputs.Range {
+				fmt.Fprintf(&outputs, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, value)
+			}
 			fmt.Fprintf(w, "<DescribeStacksResponse><DescribeStacksResult><Stacks><member><Outputs>%s</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>", &outputs)
 		default:
 			w.WriteHeader(http.StatusBadRequest)

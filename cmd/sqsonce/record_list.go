@@ -50,12 +50,16 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 			if wanted == nil {
 				wanted = records.Troubled()
 			}
-			table, _, err := t.openRecords(cmd.Context())
+			cfg, consumers, err := t.resolveTables(cmd.Context())
+			if err != nil {
+				return err
+			}
+			tables, err := openTables(cmd.Context(), cfg, consumers)
 			if err != nil {
 				return err
 			}
 			entries, more := []records.Entry{}, false
-			coverage, err := scan.run(cmd, table, wanted, func(e records.Entry) bool {
+			coverage, err := scan.run(cmd, tables, wanted, func(e records.Entry) bool {
 				if !(consumer{Name: t.consumer}).owns(e.Consumer) {
 					return true
 				}
@@ -95,16 +99,29 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 type recordScan struct{ maxItems uint32 }
 
 func (s *recordScan) register(cmd *cobra.Command) {
-	cmd.Flags().Uint32Var(&s.maxItems, "max-scan", 100_000, "read at most `N` items of the table; 0 means all")
+	cmd.Flags().Uint32Var(&s.maxItems, "max-scan", 100_000, "read at most `N` items of each table; 0 means all")
 }
 
-func (s *recordScan) run(cmd *cobra.Command, table *records.Table, states []dedup.State, visit func(records.Entry) bool) (records.Coverage, error) {
+func (s *recordScan) run(cmd *cobra.Command, tables []*records.Table, states []dedup.State, visit func(records.Entry) bool) (records.Coverage, error) {
 	line := newStatus(cmd.ErrOrStderr())
 	defer line.clear()
-	return table.Scan(cmd.Context(), records.Query{
-		States: states, MaxItems: int(s.maxItems),
-		Progress: func(n int) { line.progress(fmt.Sprintf("scanned %d items", n)) },
-	}, visit)
+	total := records.Coverage{Complete: true}
+	wantsMore := true
+	for _, table := range tables {
+		c, err := table.Scan(cmd.Context(), records.Query{
+			States: states, MaxItems: int(s.maxItems),
+			Progress: func(n int) { line.progress(fmt.Sprintf("scanned %d items", total.Scanned+n)) },
+		}, func(e records.Entry) bool {
+			wantsMore = visit(e)
+			return wantsMore
+		})
+		total.Scanned += c.Scanned
+		total.Complete = total.Complete && c.Complete
+		if err != nil || !wantsMore {
+			return total, err
+		}
+	}
+	return total, nil
 }
 
 func (*recordScan) warn(w io.Writer, c records.Coverage) {

@@ -70,11 +70,17 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 			if err := report.readQueues(cmd.Context(), sqs.NewFromConfig(cfg), consumers); err != nil {
 				return err
 			}
-			if name := consumers[0].Table; name != "" {
-				for i := range report.Consumers {
-					report.Consumers[i].Records = noTrouble()
+			tables, err := openTables(cmd.Context(), cfg, consumers)
+			if err != nil {
+				return err
+			}
+			if len(tables) > 0 {
+				for i, c := range consumers {
+					if c.Table != "" {
+						report.Consumers[i].Records = noTrouble()
+					}
 				}
-				coverage, err := scan.run(cmd, records.Open(cfg, name), records.Troubled(), func(e records.Entry) bool {
+				coverage, err := scan.run(cmd, tables, records.Troubled(), func(e records.Entry) bool {
 					if (consumer{Name: t.consumer}).owns(e.Consumer) {
 						report.count(e)
 					}
@@ -94,6 +100,7 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 		},
 	}
 	t.register(cmd)
+	t.registerLayout(cmd)
 	scan.register(cmd)
 	return cmd
 }
@@ -147,6 +154,9 @@ func (r *statusReport) count(e records.Entry) {
 		i = len(r.Consumers)
 		r.Consumers = append(r.Consumers, consumerStatus{Name: e.Consumer, Records: noTrouble()})
 	}
+	if r.Consumers[i].Records == nil {
+		r.Consumers[i].Records = noTrouble()
+	}
 	r.Consumers[i].Records[e.State]++
 	r.troubled++
 	r.Sample = append(r.Sample, e)
@@ -172,7 +182,7 @@ func (r *statusReport) print(w io.Writer) {
 		}
 		for _, s := range records.Troubled() {
 			switch n := strconv.Itoa(c.Records[s]); {
-			case r.Scan == nil:
+			case c.Records == nil:
 				row = append(row, "-")
 			case r.Scan.Complete:
 				row = append(row, n)

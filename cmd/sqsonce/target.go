@@ -21,14 +21,15 @@ import (
 // or by a stack with flags that override it.
 type target struct {
 	awsFlags
-	consumer, queue, dlq, table string
+	consumer, queue, dlq, table, layout string
 
 	tableOnly bool // the command uses no queue, so it needs no rights to one
 }
 
 // A consumer is the resources of one consumer. Any of them may be empty.
 type consumer struct {
-	Name, QueueURL, DLQURL, Table, Function string
+	Name, QueueURL, DLQURL, Function string
+	place
 }
 
 func (t *target) register(cmd *cobra.Command) {
@@ -70,11 +71,13 @@ func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
 	if len(consumers) > 1 && t.queue+t.dlq != "" {
 		return cfg, nil, t.ambiguous(consumers)
 	}
+	if err := t.overridePlaces(consumers); err != nil {
+		return cfg, nil, err
+	}
 	client := sqs.NewFromConfig(cfg)
 	for i := range consumers {
 		c := &consumers[i]
 		c.Name = cmp.Or(t.consumer, c.Name)
-		c.Table = cmp.Or(t.table, c.Table)
 		if t.tableOnly {
 			continue
 		}
@@ -134,7 +137,7 @@ func (t *target) fromStack(ctx context.Context, cfg aws.Config) ([]consumer, err
 		if x, ok := strings.CutSuffix(key, "QueueUrl"); ok && !strings.HasSuffix(x, "DeadLetter") {
 			all = append(all, consumer{
 				Name: strings.ToLower(x), QueueURL: url, DLQURL: outputs[x+"DeadLetterQueueUrl"],
-				Table: outputs["DedupTableName"], Function: outputs[x+"FunctionName"],
+				place: placeIn(outputs, x), Function: outputs[x+"FunctionName"],
 			})
 		}
 	}

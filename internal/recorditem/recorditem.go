@@ -90,11 +90,6 @@ func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
 	return it
 }
 
-// Decode reads an item that has the default names.
-func Decode(it map[string]types.AttributeValue) (dedup.Record, error) {
-	return DefaultNames().Decode(it)
-}
-
 // Decode returns the record in an item. It ignores attributes that it does not
 // know. A time, a count or a doubt flag that it cannot read is an error.
 func (names Names) Decode(it map[string]types.AttributeValue) (dedup.Record, error) {

@@ -10,6 +10,8 @@ import (
 	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
 
 // Options says what to examine, and what cannot be read from AWS.
@@ -18,7 +20,8 @@ type Options struct {
 	Functions []string // names or ARNs
 
 	Table        string // the record table; by default, found in each function's environment
-	TTLAttribute string // the default is "expiration"
+	TTLAttribute string // the default is the layout's
+	Layout       string // by default, each function's DEDUP_LAYOUT
 	MaxAttempts  int    // the consumer's attempt limit; the default is sqsonce's, where DEDUP_TABLE is set
 
 	Progress func(function string) // optional
@@ -59,7 +62,9 @@ func Examine(ctx context.Context, cfg aws.Config, o Options) (Report, error) {
 	if o.MaxAttempts < 0 {
 		return Report{}, errors.New("--max-attempts must not be negative")
 	}
-	o.TTLAttribute = cmp.Or(o.TTLAttribute, "expiration")
+	if _, err := recorditem.ParseLayout(o.Layout); err != nil {
+		return Report{}, err
+	}
 	r := Report{Examined: []Trigger{}, Findings: []Finding{}, Unchecked: []Finding{}, Notes: []Finding{}}
 	consumers, err := newGatherer(cfg, o).consumers(ctx)
 	err = cmp.Or(ctx.Err(), err)

@@ -1,6 +1,10 @@
 package doctor
 
-import "time"
+import (
+	"time"
+
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+)
 
 // A consumer is what is known of one function, version or alias. Times are in
 // seconds. A fact that could not be read is zero or nil, and has an entry in unchecked.
@@ -41,9 +45,11 @@ type table struct {
 	label        string
 	gone, global bool
 	ttl          *ttl
+	schema       records.Schema
+	layout       layout
 }
 
 type ttl struct {
-	enabled         bool
-	attribute, want string
+	enabled   bool
+	attribute string
 }

@@ -21,6 +21,7 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
@@ -111,6 +112,9 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 		c.table = g.readTable(ctx, c, env[variable], "table in "+variable)
 	default:
 		c.namesNoTable = err == nil
+	}
+	if c.table != nil {
+		c.table.layout = g.layoutOf(env)
 	}
 }
 
@@ -223,6 +227,7 @@ func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string
 	if err != nil || out.Table == nil {
 		c.couldNot(label, "dynamodb:DescribeTable", err)
 	} else {
+		t.schema = records.SchemaOf(out.Table)
 		// The older kind of global table does not list its replicas.
 		t.global = aws.ToString(out.Table.GlobalTableVersion) == "2017.11.29" ||
 			slices.ContainsFunc(out.Table.Replicas, func(r dynamotypes.ReplicaDescription) bool { return aws.ToString(r.RegionName) != g.region })
@@ -234,6 +239,6 @@ func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string
 	}
 	d := expiry.TimeToLiveDescription
 	enabled := d.TimeToLiveStatus == dynamotypes.TimeToLiveStatusEnabled || d.TimeToLiveStatus == dynamotypes.TimeToLiveStatusEnabling
-	t.ttl = &ttl{enabled, aws.ToString(d.AttributeName), g.TTLAttribute}
+	t.ttl = &ttl{enabled, aws.ToString(d.AttributeName)}
 	return t
 }

@@ -195,14 +195,5 @@ func (v *verdict) checkTable(t table) {
 			"The table is replicated to another Region. By default a condition sees only its own Region, so two can both run one message; the strong mode has no TTL or transactions.",
 			"Keep the records in a table with no replicas, and consume each key in one Region.")
 	}
-	switch {
-	case t.ttl == nil:
-	case !t.ttl.enabled:
-		v.fault("ttl-off", t.label, "TTL is off, so expired records are kept, and paid for, for ever.",
-			fmt.Sprintf("Set TimeToLiveSpecification: {AttributeName: %s, Enabled: true}.", t.ttl.want))
-	case t.ttl.attribute != t.ttl.want:
-		v.fault("ttl-wrong-attribute", t.label,
-			fmt.Sprintf("TTL reads %q, not %q. Records are never deleted, or are deleted early, and then duplicates run again.", t.ttl.attribute, t.ttl.want),
-			fmt.Sprintf("Turn TTL off, then on for %s. If your records do use %q, give --ttl-attribute.", t.ttl.want, t.ttl.attribute))
-	}
+	v.checkLayout(t)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
 
 // Stored lists the states that a scan can find.
@@ -64,17 +63,18 @@ type Entry struct {
 
 	record dedup.Record // as it is stored
 	item   item         // what a write is conditional on
+	table  *Table
 }
 
 // read makes the entry for an item, which may be nil. now is as for [dedup.Record.State].
-func read(id string, it item, now time.Time) Entry {
+func (t *Table) read(id string, it item, now time.Time) Entry {
 	name, _, _ := strings.Cut(id, "#")
-	r, err := recorditem.Decode(it)
+	r, err := t.names.Decode(it)
 	_, kind, _ := strings.Cut(r.Kind, ":")
 	e := Entry{
 		ID: id, Consumer: name, State: r.State(now), Status: r.Status, Doubt: r.Doubt, Resolved: r.Repaired(),
 		Failures: r.Failures, Error: r.Error, LeaseEnd: r.LeaseEnd.UTC(), Expires: r.Expires.UTC(), Fingerprint: r.Fingerprint,
-		Type: TypeOf(id), Kind: kind, Unfinished: r.Unfinished, record: r, item: it,
+		Type: TypeOf(id), Kind: kind, Unfinished: r.Unfinished, record: r, item: it, table: t,
 	}
 	switch {
 	case err != nil:
@@ -91,6 +91,9 @@ func read(id string, it item, now time.Time) Entry {
 	}
 	return e
 }
+
+// Table returns the table that the entry was read from.
+func (e Entry) Table() *Table { return e.table }
 
 // Unsent returns the messages that a committed record has yet to send.
 func (e Entry) Unsent() ([]dedup.Outgoing, error) { return e.record.Unsent() }

@@ -11,9 +11,11 @@ import (
 	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
 
+func plainTable() *Table { return &Table{names: recorditem.DefaultNames()} }
+
 func TestUnfinishedAttemptsAreShown(t *testing.T) {
 	noted := dedup.Record{ID: "orders#1", Status: dedup.StatusReleased, Unfinished: 3}
-	e := read(noted.ID, recorditem.DefaultNames().Encode(noted), time.Now())
+	e := plainTable().read(noted.ID, recorditem.DefaultNames().Encode(noted), time.Now())
 	if e.Unfinished != 3 || !strings.Contains(e.Meaning(), "crashed") {
 		t.Errorf("it reads as %+v: %s", e, e.Meaning())
 	}
@@ -21,7 +23,7 @@ func TestUnfinishedAttemptsAreShown(t *testing.T) {
 
 func TestAReleaseSharedWithPowertoolsIsNotStuck(t *testing.T) {
 	leasedUntil := func(ms string) Entry {
-		return read("old#1", item{
+		return plainTable().read("old#1", item{
 			"status": str("INPROGRESS"), "error": str("declined"), "in_progress_expiration": &types.AttributeValueMemberN{Value: ms},
 		}, time.Now())
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -30,19 +31,20 @@ func (shownItem) Get(context.Context, []string) (map[string]dedup.Record, error)
 // Swap updates the attributes that the write changes.
 func (s shownItem) Swap(ctx context.Context, w dedup.Write) error {
 	condition, names, values := unchanged(s.shown)
-	before := recorditem.DefaultNames().Encode(s.shown.record)
-	after := recorditem.DefaultNames().Encode(w.Record)
+	before := s.table.names.Encode(s.shown.record)
+	after := s.table.names.Encode(w.Record)
 	var set, remove []string
-	for _, name := range recorditem.DefaultNames().All() {
+	for i, name := range s.table.names.All() {
 		if reflect.DeepEqual(before[name], after[name]) {
 			continue
 		}
-		names["#"+name] = name
+		p := "new" + strconv.Itoa(i)
+		names["#"+p] = name
 		if after[name] == nil {
-			remove = append(remove, "#"+name)
+			remove = append(remove, "#"+p)
 		} else {
-			set = append(set, "#"+name+" = :new_"+name)
-			values[":new_"+name] = after[name]
+			set = append(set, "#"+p+" = :"+p)
+			values[":"+p] = after[name]
 		}
 	}
 	update := "SET " + strings.Join(set, ", ") // a repair always sets the owner
@@ -50,7 +52,7 @@ func (s shownItem) Swap(ctx context.Context, w dedup.Write) error {
 		update += " REMOVE " + strings.Join(remove, ", ")
 	}
 	_, err := s.table.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
-		TableName: &s.table.name, Key: key(s.shown.ID), UpdateExpression: &update,
+		TableName: &s.table.name, Key: s.table.names.Key(s.shown.ID), UpdateExpression: &update,
 		ConditionExpression: &condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
 	})
 	if !refused(err) {
@@ -68,7 +70,7 @@ func (s shownItem) Swap(ctx context.Context, w dedup.Write) error {
 func (s shownItem) forget(ctx context.Context) error {
 	condition, names, values := unchanged(s.shown)
 	_, err := s.table.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
-		TableName: &s.table.name, Key: key(s.shown.ID),
+		TableName: &s.table.name, Key: s.table.names.Key(s.shown.ID),
 		ConditionExpression: &condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
 	})
 	if !refused(err) {
@@ -95,22 +97,24 @@ func (s shownItem) unsure(err error) error {
 	return fmt.Errorf("%w; see with record get whether %s was changed", s.table.failed("writing to", err), s.shown.ID)
 }
 
-// unchanged is the condition that the record is still as shown. Each attribute's
-// placeholder is its name after a "#".
+// unchanged is the condition that the record is still as shown. Placeholders are
+// numbered, since a layout's names may hold any character.
 func unchanged(shown Entry) (cond string, names map[string]string, values item) {
+	layout := shown.table.names
 	var terms []string
 	names = map[string]string{}
 	values = item{}
-	for _, name := range []string{
-		recorditem.Status, recorditem.Owner, recorditem.LeaseEnd, recorditem.Expires,
+	for i, name := range []string{
+		layout.Status, recorditem.Owner, layout.LeaseEnd, layout.Expires,
 		recorditem.Doubt, recorditem.Failures, recorditem.Error, recorditem.Fingerprint,
 	} {
-		names["#"+name] = name
+		p := "old" + strconv.Itoa(i)
+		names["#"+p] = name
 		if v, ok := shown.item[name]; ok {
-			terms = append(terms, "#"+name+" = :"+name)
-			values[":"+name] = v
+			terms = append(terms, "#"+p+" = :"+p)
+			values[":"+p] = v
 		} else {
-			terms = append(terms, "attribute_not_exists(#"+name+")")
+			terms = append(terms, "attribute_not_exists(#"+p+")")
 		}
 	}
 	return strings.Join(terms, " AND "), names, values

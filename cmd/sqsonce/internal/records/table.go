@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/recorditem"
@@ -22,21 +23,30 @@ const pageSize = 1000
 type Table struct {
 	client *dynamodb.Client
 	name   string
+	names  recorditem.Names
 }
 
-// Open returns the table of that name. It makes no call.
-func Open(cfg aws.Config, name string) *Table {
-	return &Table{client: dynamodb.NewFromConfig(cfg), name: name}
+// Open returns the table of that name, unless it can be seen not to fit the layout.
+func Open(ctx context.Context, cfg aws.Config, name string, layout recorditem.Layout) (*Table, error) {
+	names, err := layout.Names()
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{client: dynamodb.NewFromConfig(cfg), name: name, names: names}
+	if err := t.checkFit(ctx, layout); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 // Get reads one record consistently. One that is missing is [dedup.StateAbsent].
 func (t *Table) Get(ctx context.Context, id string) (Entry, error) {
 	now := time.Now()
-	out, err := t.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.name, Key: key(id), ConsistentRead: aws.Bool(true)})
+	out, err := t.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.name, Key: t.names.Key(id), ConsistentRead: aws.Bool(true)})
 	if err != nil {
 		return Entry{}, t.failed("reading", err)
 	}
-	return read(id, out.Item, now), nil
+	return t.read(id, out.Item, now), nil
 }
 
 // A Query says what a scan looks for.
@@ -58,7 +68,7 @@ func (t *Table) Scan(ctx context.Context, q Query, visit func(Entry) bool) (Cove
 	if !slices.Contains(q.States, dedup.StateDone) {
 		// Nearly every record is completed. They are still read, but not sent.
 		in.FilterExpression = aws.String("#s <> :s")
-		in.ExpressionAttributeNames = map[string]string{"#s": recorditem.Status}
+		in.ExpressionAttributeNames = map[string]string{"#s": t.names.Status}
 		in.ExpressionAttributeValues = item{":s": str(string(dedup.StatusCompleted))}
 	}
 	var c Coverage
@@ -74,11 +84,14 @@ func (t *Table) Scan(ctx context.Context, q Query, visit func(Entry) bool) (Cove
 		}
 		c.Scanned += int(out.ScannedCount)
 		for _, it := range out.Items {
-			id, ok := it[recorditem.ID].(*types.AttributeValueMemberS)
-			if !ok {
-				return c, fmt.Errorf("table %s is not a table of records: an item has no string attribute %q", t.name, recorditem.ID)
+			if _, ok := it[t.names.ID].(*types.AttributeValueMemberS); !ok {
+				return c, fmt.Errorf("table %s is not a table of records: an item has no string attribute %q; if it has other keys, give --layout", t.name, t.names.ID)
 			}
-			if e := read(id.Value, it, now); slices.Contains(q.States, e.State) && !visit(e) {
+			id, ok := t.names.RecordID(it)
+			if !ok || it[t.names.Status] == nil {
+				continue // one of the user's own items
+			}
+			if e := t.read(id, it, now); slices.Contains(q.States, e.State) && !visit(e) {
 				return c, nil
 			}
 		}
@@ -94,9 +107,10 @@ func (t *Table) failed(doing string, err error) error {
 	if _, ok := errors.AsType[*types.ResourceNotFoundException](err); ok {
 		return fmt.Errorf("table %s does not exist in %s; check its name, --region and --profile", t.name, t.client.Options().Region)
 	}
+	if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorCode() == "ValidationException" {
+		return fmt.Errorf("%s table %s: %w; if it has other keys, give --layout", doing, t.name, err)
+	}
 	return fmt.Errorf("%s table %s: %w", doing, t.name, err)
 }
-
-func key(id string) item { return item{recorditem.ID: str(id)} }
 
 func str(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
