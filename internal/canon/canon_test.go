@@ -15,6 +15,7 @@ func TestCanonicalForm(t *testing.T) {
 		" {\r\n\t\"b\" : 2 , \"a\" : 1 }\n":     `{"a":1,"b":2}`,
 		`{"z":{"b":[{"d":1,"c":2}],"a":{}}}`:    `{"z":{"a":{},"b":[{"c":2,"d":1}]}}`,
 		`{"\u0062":1,"a":2,"B":3,"":4}`:         `{"":4,"B":3,"a":2,"b":1}`,
+		`{"a":10,"b":2,"\u0061":1e1}`:           `{"a":1e1,"b":2}`,
 		`[3,1,[],true,false,null]`:              `[3,1,[],true,false,null]`,
 		`"\u00e9\/\u000a\u001F\"\\<\u2028"`:     "\"é/\\n\\u001f\\\"\\\\<\u2028\"",
 		`["\ud83d\ude00","\ud800"]`:             "[\"😀\",\"\uFFFD\"]",
@@ -36,25 +37,26 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	)
 	add(t, &fields, "order.sku", true)
 	for in, want := range map[string]string{
-		"":                            "empty",
-		" \n":                         "empty",
-		`{"a":1`:                      "not valid JSON",
-		`{"a":`:                       "not valid JSON",
-		`{"a":1,}`:                    "not valid JSON",
-		`{1:2}`:                       "not valid JSON",
-		`[1}`:                         "not valid JSON",
-		`[01]`:                        "not valid JSON",
-		`{"a":x}`:                     "at byte 6",
-		`{} {}`:                       "ends at byte 2",
-		"\"\xff\"":                    "UTF-8",
-		`[{"a":1,"b":2,"\u0061":1}]`:  `"a" is repeated`,
-		`{"order":{"sku":1,"sku":1}}`: `"sku" is repeated`,
-		`{"Order":{}}`:                "another letter case",
-		`{"order":{"s\u212au":1}}`:    "another letter case", // the Kelvin sign
-		`1e401`:                       "exponent",
-		`1e-99999999999999999999`:     "exponent",
-		strings.Repeat("1", 401):      "longer than 400",
-		nested(canon.MaxDepth + 1):    "deeper than 128",
+		"":                                      "empty",
+		" \n":                                   "empty",
+		`{"a":1`:                                "not valid JSON",
+		`{"a":`:                                 "not valid JSON",
+		`{"a":1,}`:                              "not valid JSON",
+		`{1:2}`:                                 "not valid JSON",
+		`[1}`:                                   "not valid JSON",
+		`[01]`:                                  "not valid JSON",
+		`{"a":x}`:                               "at byte 6",
+		`{} {}`:                                 "ends at byte 2",
+		"\"\xff\"":                              "UTF-8",
+		`[{"a":1,"b":2,"\u0061":3}]`:            `"a" is repeated`,
+		`{"order":{"sku":1,"sku":2}}`:           `"sku" is repeated`,
+		`{"order":{"sku":1},"order":{"sku":2}}`: `"order" is repeated`,
+		`{"Order":{}}`:                          "another letter case",
+		`{"order":{"s\u212au":1}}`:              "another letter case", // the Kelvin sign
+		`1e401`:                                 "exponent",
+		`1e-99999999999999999999`:               "exponent",
+		strings.Repeat("1", 401):                "longer than 400",
+		nested(canon.MaxDepth + 1):              "deeper than 128",
 	} {
 		if _, err := s.Scan([]byte(in), &fields); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Scan(%q): %v; want %q", in, err, want)

@@ -48,9 +48,9 @@ func (o *oracle) value(level int) any {
 				array = append(array, v)
 				continue
 			}
-			_, repeated := object[v]
+			earlier, repeated := object[v]
 			object[v] = o.value(level + 1)
-			o.refused = o.refused || repeated
+			o.refused = o.refused || repeated && !reflect.DeepEqual(earlier, object[v])
 		}
 		if _, _ = o.dec.Token(); token == '[' {
 			return array
@@ -75,6 +75,7 @@ func addSeeds(f *testing.F) {
 	for _, seed := range []string{
 		`{"b":[1.50,-0,1e2,10.0],"a":{"\u0061":"\ud83d\ude00\n"},"":null}`, `{"a":1,"\u0061":2}`, `["\ud800\u0041","\udc00\ud800"]`,
 		`[1e400,1e-400]`, `1e401`, `1e999999999`, `[1844674407370955161.5e1, 1e19, 1e20, -1.0]`, `{"a":1} x`, "\"\xff\"", `[true,]`,
+		`{"a":{"x":1,"y":[2]},"b":0,"a":{"y":[2.0],"x":1,"x":1}}`, `{"a":1,"a":1,"a":"1"}`,
 		nested(128), nested(129), strings.Repeat("9", 400), strings.Repeat("9", 401),
 	} {
 		f.Add([]byte(seed))

@@ -112,7 +112,7 @@ func Scalar(raw []byte) (string, error) {
 // int64 or uint64 spelt as encoding/json requires: 10.0 and 1e1 become 10.
 func PlainIntegers(data []byte) []byte {
 	const maxDigits = 20
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	out := make([]byte, 0, len(data))
 	copied := 0
 	for {

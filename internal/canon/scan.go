@@ -44,6 +44,7 @@ type Scanner struct {
 	values   []Value
 	names    []byte   // holds the text of topLevel
 	topLevel [][]byte // the names of the outermost object's members
+	repeats  bool     // some member was repeated
 }
 
 // A member is `"name":value,` at out[start:end]. The name ends at colon.
@@ -53,12 +54,13 @@ type member struct {
 }
 
 // Scan returns the canonical form of data. It refuses ambiguous JSON, which two
-// parsers could read differently.
+// parsers could read differently. A member that is repeated with an equal value counts once.
 func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("the body is not valid UTF-8")
 	}
 	s.data = data
+	s.repeats = false
 	s.in = *bytes.NewBuffer(data)
 	s.out = s.out[:0]
 	s.members = s.members[:0]
@@ -82,6 +84,12 @@ func (s *Scanner) Scan(data []byte, fields *Fields) ([]byte, error) {
 	}
 	if end := s.dec.InputOffset(); len(bytes.Trim(data[end:], " \t\r\n")) > 0 {
 		return nil, fmt.Errorf("the body goes on after its JSON value, which ends at byte %d", end)
+	}
+	if s.repeats && fields.count > 0 {
+		// Repeated objects may have seemed equal only because a field was left out of them.
+		if _, err := new(Scanner).Scan(data, new(Fields)); err != nil {
+			return nil, err
+		}
 	}
 	return s.out, nil
 }
@@ -167,11 +175,16 @@ func (s *Scanner) object(f *field, depth int) error {
 	s.members = s.members[:first]
 
 	name := func(m member) []byte { return s.out[m.start:m.colon] }
+	value := func(m member) []byte { return s.out[m.colon:m.end] }
 	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(name(a), name(b)) })
 	s.scratch = s.scratch[:0]
 	for i, m := range members {
 		if i > 0 && bytes.Equal(name(m), name(members[i-1])) {
-			return fmt.Errorf("member %s is repeated", text.Clip(string(name(m)), 64))
+			if !bytes.Equal(value(m), value(members[i-1])) {
+				return fmt.Errorf("member %s is repeated with another value", text.Clip(string(name(m)), 64))
+			}
+			s.repeats = true
+			continue
 		}
 		if !m.omit {
 			s.scratch = append(s.scratch, s.out[m.start:m.end]...)
