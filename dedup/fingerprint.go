@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/sqsonce/sqsonce/internal/canon"
 )
 
 // A Fingerprint says which part of a payload is hashed into its record. A later
@@ -14,27 +16,36 @@ import (
 // The zero value hashes the whole payload, less its envelope and key fields.
 // Changing the choice is safe: hashes made in different ways are not compared.
 type Fingerprint struct {
-	only  bool
-	paths []string
-	off   bool
+	only   bool
+	except bool
+	paths  []string
+	off    bool
 }
 
 // FingerprintFields hashes only these fields, named as for [Field]. Use it if
 // copies of a message differ in a timestamp or trace id.
 func FingerprintFields(paths ...string) Fingerprint { return Fingerprint{only: true, paths: paths} }
 
+// FingerprintExcept hashes the whole payload but for these fields, named as for
+// [Field]. Use it if copies of a message differ only in what a tracer adds. It does
+// not change any key, not even a [BodyHash].
+func FingerprintExcept(paths ...string) Fingerprint { return Fingerprint{except: true, paths: paths} }
+
 // NoFingerprint makes every message with a completed key a duplicate, whatever
 // its payload.
 func NoFingerprint() Fingerprint { return Fingerprint{off: true} }
 
 // whole reports whether all of the payload is hashed.
-func (f Fingerprint) whole() bool { return !f.only && !f.off }
+func (f Fingerprint) whole() bool { return !f.only && !f.except && !f.off }
 
 // bind returns the function that fingerprints the message being read. Call it
 // after everything else that can name a field, since that makes payloads JSON.
 func (f Fingerprint) bind(r *reader, key Key) (func(*reading) string, error) {
 	if f.off {
 		return func(*reading) string { return "" }, nil
+	}
+	if f.except {
+		return f.bindExcept(r, key)
 	}
 	if f.only {
 		// The key's fields are left out: they are known to match, and 42 must match "42".
@@ -58,6 +69,31 @@ func (f Fingerprint) bind(r *reader, key Key) (func(*reading) string, error) {
 		prefix = scheme("json", sortedSet(key.paths))
 	}
 	return func(m *reading) string { return digest(prefix, m.canonical) }, nil
+}
+
+// bindExcept scans the payload a second time, because a key may hash what the first
+// scan gave, and must not depend on the choice of fingerprint.
+func (f Fingerprint) bindExcept(r *reader, key Key) (func(*reading) string, error) {
+	if len(f.paths) == 0 {
+		return nil, errors.New("no field is named")
+	}
+	paths := sortedSet(slices.Concat(f.paths, key.paths))
+	var omitted canon.Fields
+	for _, path := range paths {
+		if _, err := omitted.Add(path, true); err != nil {
+			return nil, err
+		}
+	}
+	r.needsJSON = true
+	prefix := scheme("except", paths)
+	return func(m *reading) string {
+		rest, err := m.exceptScanner.Scan(canon.TrimBOM(m.delivery.Payload), &omitted)
+		if err != nil {
+			// The first scan passed, so a field is in another letter case. Then all of them count.
+			rest = m.canonical
+		}
+		return digest(prefix, rest)
+	}, nil
 }
 
 func sortedSet(paths []string) []string { return slices.Compact(slices.Sorted(slices.Values(paths))) }

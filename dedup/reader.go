@@ -3,6 +3,7 @@ package dedup
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/sqsonce/sqsonce/internal/bodyfit"
 	"github.com/sqsonce/sqsonce/internal/canon"
@@ -23,6 +24,7 @@ type reader struct {
 	fields             canon.Fields // that the settings name
 
 	bodyType bodyfit.Type
+	adapter  deliveryAdapter // nil for most body types
 
 	kind             func(*reading) (string, error)
 	kindScheme       string
@@ -74,7 +76,22 @@ func newReader(cfg Config, newBody func() any) (*reader, error) {
 		return nil, fmt.Errorf("Config.Fingerprint: %w", err)
 	}
 	r.bodyType = bodyfit.Of(newBody(), r.fields.TopLevel(), r.customDecoder)
+	r.adapter = adapterOf(newBody())
 	return r, nil
+}
+
+// A deliveryAdapter is a body type, such as sqsqueue.S3Object, whose events come in
+// more than one form. It rewrites a delivery into the form that it decodes.
+type deliveryAdapter interface{ AdaptDelivery(*Delivery) }
+
+// adapterOf returns nil unless the type that body points to is an adapter.
+func adapterOf(body any) deliveryAdapter {
+	t := reflect.TypeOf(body)
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	adapter, _ := reflect.New(t).Interface().(deliveryAdapter)
+	return adapter
 }
 
 func (r *reader) bindKey(key Key) (err error) {

@@ -13,7 +13,8 @@ import (
 // A reading is a message on its way through a reader. One serves a whole batch, so
 // that its buffers are reused.
 type reading struct {
-	scanner canon.Scanner
+	scanner       canon.Scanner
+	exceptScanner canon.Scanner // for FingerprintExcept
 
 	delivery  *Delivery
 	canonical []byte   // the payload less its key fields, or its bytes if it is not JSON
@@ -37,6 +38,7 @@ func (r *reader) read(m *reading, j *job) {
 		read     func(*reader, *reading, *job) error
 		ifFailed Reason
 	}{
+		{(*reader).adapt, ReasonUnreadable},
 		{(*reader).readBody, ReasonUnreadable},
 		{(*reader).readKind, ReasonUnreadable},
 		{(*reader).readKey, ReasonNoKey},
@@ -57,6 +59,14 @@ func dismissal(reason Reason, err error) *Result {
 		return &Result{Outcome: Ignored}
 	}
 	return new(rejection(reason, err))
+}
+
+// adapt lets the body type rewrite the delivery. The route is already chosen.
+func (r *reader) adapt(m *reading, _ *job) error {
+	if r.adapter != nil && m.delivery.Err == nil {
+		r.adapter.AdaptDelivery(m.delivery)
+	}
+	return nil
 }
 
 // scan checks the payload, and picks out its fields if it must be JSON.
