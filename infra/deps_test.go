@@ -35,3 +35,16 @@ func TestTheLibrarysTestsDoNotImportTheEmulator(t *testing.T) {
 		t.Error("a test under dedup imports the emulator, which puts it into every user's go.sum; use awstest, which runs it as a child process")
 	}
 }
+
+// The tests are listed too, since what they import reaches a user's go.sum.
+func TestTheReadmesProgramNeedsNoOptionalModule(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-test", "../dedup", "../dedup/dynamostore", "../dedup/sqsqueue", "../dedup/deduptest").Output()
+	if err != nil || !strings.Contains(string(out), "aws-sdk-go-v2/service/sqs\n") {
+		t.Fatalf("go list: %v\n%s", err, out)
+	}
+	for _, optional := range []string{"aws-sdk-go-v2/service/s3", "google.golang.org/protobuf", "go.opentelemetry.io/"} {
+		if strings.Contains(string(out), optional) {
+			t.Errorf("the packages of the README's program, or their tests, import %s", optional)
+		}
+	}
+}

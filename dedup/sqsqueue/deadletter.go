@@ -18,6 +18,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/envelope"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -41,12 +42,13 @@ func (h *Handler) deadLetter(ctx context.Context, m *events.SQSMessage, r dedup.
 	in := &sqs.SendMessageInput{QueueUrl: &h.cfg.DeadLetterURL, MessageBody: &m.Body, MessageAttributes: map[string]types.MessageAttributeValue{}}
 	for name, a := range m.MessageAttributes {
 		v := types.MessageAttributeValue{DataType: &a.DataType, StringValue: a.StringValue}
-		if isBinary(a.DataType) {
+		if envelope.IsBinary(a.DataType) {
 			v.StringValue = nil
 			v.BinaryValue = a.BinaryValue
 		}
 		in.MessageAttributes[name] = v
 	}
+	in.MessageSystemAttributes = sqsapi.TraceAttributes(m.Attributes[sqsapi.TraceAttribute])
 	if g := group(m); g != "" {
 		in.MessageGroupId = &g
 	}

@@ -15,7 +15,7 @@ import (
 // around it changes nothing that the handler sees.
 func FuzzEnvelopes(f *testing.F) {
 	for _, seed := range []string{
-		"text", `{"n":1}`, s3Test, s3(s3Record("a+%41", "01"), s3Record("%zz", "02")), bridge("e", sns("s", "x")), bridge("e", `{"a":1,"a":2}`),
+		"text", `{"n":1}`, s3Test, s3(s3Record("a+%41", "01"), s3Record("%zz", "02")), bridge("e", sns("s", "x")), bridge("e", `{"a":1,"a":2}`), bridge("e", `{"a":1,"a":1}`), bridge("e", `[1]`),
 		"\uFEFF" + sns("s", bridge("e", `{}`), `,"MessageAttributes":{"n":{"Type":"Number","Value":"1e2"},"b":{"Type":"Binary","Value":"AA=="}}`),
 	} {
 		f.Add(seed)

@@ -67,10 +67,15 @@ func (h *Handler) Handle(ctx context.Context, event events.SQSEvent) (events.SQS
 	return response, nil
 }
 
-// Invoke is Handle on JSON. It implements lambda.Handler.
+// Invoke is Handle on JSON. It implements lambda.Handler. It also takes the bare array
+// of SQS records that EventBridge Pipes sends.
 func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	var event events.SQSEvent
-	err := json.Unmarshal(payload, &event, json.MatchCaseInsensitiveNames(true), json.WithUnmarshalers(json.UnmarshalFunc(binaryValue)))
+	var target any = &event
+	if jsontext.Value(payload).Kind() == '[' {
+		target = &event.Records
+	}
+	err := json.Unmarshal(payload, target, json.MatchCaseInsensitiveNames(true), json.WithUnmarshalers(json.UnmarshalFunc(binaryValue)))
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		return nil, fmt.Errorf("sqsqueue: not an SQS event: unexpected value at %q", semantic.JSONPointer)
 	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {

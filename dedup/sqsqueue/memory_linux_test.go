@@ -25,10 +25,7 @@ var (
 // The function is built apart from this test, so that neither the race detector
 // nor the emulator counts towards its memory.
 func TestFullEventsFitIn128MB(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "bootstrap")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "./testdata/function").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary := buildFunction(t, "./testdata/function")
 	for _, s := range shapes() {
 		if !*allShapes && !slices.Contains([]string{"tiny S3 records", "S3 lookalike", "SNS attributes"}, s.name) {
 			continue
@@ -62,18 +59,27 @@ func TestFullEventsFitIn128MB(t *testing.T) {
 	}
 }
 
+func buildFunction(t *testing.T, dir string) (binary string) {
+	t.Helper()
+	binary = filepath.Join(t.TempDir(), "bootstrap")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return binary
+}
+
 // startFunction also returns the function's metrics, one line for each invocation.
-func startFunction(t *testing.T, binary string) (*worker.Worker, <-chan string) {
+func startFunction(t *testing.T, binary string, env ...string) (*worker.Worker, <-chan string) {
 	t.Helper()
 	cfg, metrics := awstest.Config(t), make(chan string, 8)
 	w, err := worker.Start(t.Context(), worker.Config{
 		Command: []string{binary}, Timeout: 2 * time.Minute, Stdout: func(line string) { metrics <- line },
-		Env: []string{
+		Env: append([]string{
 			"AWS_ENDPOINT_URL=" + *cfg.BaseEndpoint, "AWS_REGION=" + cfg.Region, "AWS_EC2_METADATA_DISABLED=true",
 			"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=128",
 			"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 			"DEDUP_TABLE=" + awstest.Table(t, cfg), "DLQ_URL=" + awstest.Queue(t, cfg, false),
-		},
+		}, env...),
 	})
 	if err != nil {
 		t.Fatal(err)

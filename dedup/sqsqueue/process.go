@@ -9,11 +9,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/internal/canon"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/envelope"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -42,7 +41,7 @@ func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []r
 		batch.Deliveries[i] = d
 	}
 	if !h.cfg.KeepEnvelopes {
-		batch.Open = appendOpened
+		batch.Open = envelope.Open
 	}
 	if h.cfg.DeadLetterURL != "" {
 		batch.DeadLetter = h.deadLetterer(messages)
@@ -70,7 +69,7 @@ func delivery(m *events.SQSMessage) dedup.Delivery {
 	d := dedup.Delivery{
 		ID: m.MessageId, OriginalID: earlierNote(m).MessageID, Payload: []byte(m.Body),
 		Group: group(m), Receives: receives(m), SentAt: sentAt(m), DeduplicationID: deduplicationID(m),
-		Queue: m.EventSourceARN, TraceHeader: m.Attributes["AWSTraceHeader"],
+		Queue: m.EventSourceARN, TraceHeader: m.Attributes[sqsapi.TraceAttribute],
 	}
 	if sqsapi.IsFIFO(m.EventSourceARN) {
 		// A redrive changes the message's id. Some emulators keep that, so its time and
@@ -86,8 +85,8 @@ func delivery(m *events.SQSMessage) dedup.Delivery {
 			continue
 		}
 		sent := aws.ToString(a.StringValue)
-		text := attributeText(a.DataType, sent)
-		if isBinary(a.DataType) {
+		text := envelope.AttributeText(a.DataType, sent)
+		if envelope.IsBinary(a.DataType) {
 			text = string(a.BinaryValue)
 		}
 		d.Attributes[name] = text
@@ -120,17 +119,4 @@ func deduplicationID(m *events.SQSMessage) string {
 func receives(m *events.SQSMessage) int {
 	n, _ := strconv.Atoi(m.Attributes["ApproximateReceiveCount"])
 	return max(n, 1)
-}
-
-// isBinary allows for custom labels, as in "Binary.gzip".
-func isBinary(dataType string) bool { return strings.HasPrefix(dataType, "Binary") }
-
-// attributeText writes numbers as keys do, so that 42.0 is 42.
-func attributeText(dataType, value string) string {
-	if raw := jsontext.Value(strings.TrimSpace(value)); strings.HasPrefix(dataType, "Number") && raw.Kind() == '0' && raw.IsValid() {
-		if plain, err := canon.Scalar(raw); err == nil {
-			return plain
-		}
-	}
-	return value
 }

@@ -54,7 +54,8 @@ func (e *SendError) Unwrap() error { return e.Err }
 // to one queue at a time, and stops after the first at which a message fails.
 //
 // Each carries its ID in the attribute [dedup.IDAttribute]. On a FIFO queue,
-// each group keeps its order, and SQS drops a resend within five minutes.
+// each group keeps its order, and SQS drops a resend within five minutes. A
+// TraceHeader that is not in X-Ray's form is left out.
 func (p *Producer) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 	messages = slices.Clone(messages)
 	wire := make([]sqsapi.Message, len(messages))
@@ -129,7 +130,7 @@ func toWire(o dedup.Outgoing) (sqsapi.Message, error) {
 	if !isQueueURL(o.Queue) {
 		return sqsapi.Message{}, fmt.Errorf("%.200q is not a queue's URL", o.Queue)
 	}
-	m := sqsapi.Message{Body: o.Body, Group: o.Group, Attributes: make(map[string]sqsapi.Attribute, len(o.Attributes))}
+	m := sqsapi.Message{Body: o.Body, Group: o.Group, TraceHeader: o.TraceHeader, Attributes: make(map[string]sqsapi.Attribute, len(o.Attributes))}
 	for name, value := range o.Attributes {
 		m.Attributes[name] = sqsapi.Text(value)
 	}

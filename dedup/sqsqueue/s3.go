@@ -1,16 +1,10 @@
 package sqsqueue
 
 import (
-	"errors"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/envelope"
 )
 
 // S3Object is the payload of an S3 event notice: use it as the handler's body
@@ -21,7 +15,8 @@ import (
 // a change of tags or a restore, is told from the next by its Time.
 //
 // A notice with several records runs the handler once for each. The message that
-// S3 sends to test a destination is ignored.
+// S3 sends to test a destination is ignored. An event that S3 sent through
+// EventBridge gives the same object as a direct notice.
 type S3Object struct {
 	Event     string `json:"event"` // such as "ObjectCreated:Put"
 	Bucket    string `json:"bucket"`
@@ -35,95 +30,9 @@ type S3Object struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
-type s3Record struct {
-	EventSource string       `json:"eventSource"`
-	EventName   string       `json:"eventName"`
-	EventTime   optionalText `json:"eventTime"`
-	S3          struct {
-		Bucket struct {
-			Name string `json:"name"`
-		} `json:"bucket"`
-		Object struct {
-			Key       string `json:"key"`
-			Sequencer string `json:"sequencer"`
-			VersionID string `json:"versionId"`
-			ETag      string `json:"eTag"`
-			Size      int64  `json:"size"`
-		} `json:"object"`
-	} `json:"s3"`
-}
+// This compiles only while the two types have the same fields.
+var _ = S3Object(envelope.S3Object{})
 
-// s3Records is empty unless every record is from S3.
-type s3Records []s3Record
-
-// UnmarshalJSONFrom keeps nothing once a record is not S3's. A body can hold
-// 300,000 empty objects, and each would take 40 times its size.
-func (records *s3Records) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	*records = nil
-	if dec.PeekKind() != '[' {
-		return dec.SkipValue()
-	}
-	_, err := dec.ReadToken()
-	for fromS3 := true; err == nil && dec.PeekKind() != ']'; {
-		if !fromS3 {
-			err = dec.SkipValue()
-			continue
-		}
-		var r s3Record
-		err = json.UnmarshalDecode(dec, &r)
-		fromS3 = r.EventSource == "aws:s3" && r.S3.Bucket.Name != ""
-		if fromS3 {
-			*records = append(*records, r)
-		} else {
-			*records = nil
-		}
-	}
-	if err == nil {
-		_, err = dec.ReadToken()
-	}
-	return err
-}
-
-func appendS3(out []dedup.Delivery, d dedup.Delivery, records []s3Record) []dedup.Delivery {
-	if slices.ContainsFunc(records, func(r s3Record) bool { return r.EventName == "" || r.S3.Object.Key == "" }) {
-		d.Err = errors.New("a record of the S3 notice has no eventName or no object key")
-		return append(out, d)
-	}
-	for _, r := range records {
-		out = append(out, r.open(d))
-	}
-	return out
-}
-
-// open returns the delivery for one record of the notice d.
-func (r s3Record) open(d dedup.Delivery) dedup.Delivery {
-	o := r.S3.Object
-	key, keyErr := url.QueryUnescape(o.Key)
-	object := S3Object{Event: r.EventName, Bucket: r.S3.Bucket.Name, Key: key, Sequencer: o.Sequencer, VersionID: o.VersionID, ETag: o.ETag, Size: o.Size}
-	occasion := o.Sequencer // tells this event from others of its name on the object
-	if !r.hasOwnSequencer() {
-		object.Time = r.EventTime.timeOr(time.Time{})
-	}
-	if !object.Time.IsZero() {
-		occasion = strings.TrimSpace(object.Time.Format(time.RFC3339Nano) + " " + o.VersionID)
-	}
-	payload, err := json.Marshal(object)
-	if keyErr != nil || err != nil {
-		d.Err = errors.New("the S3 notice's object key is not URL-encoded UTF-8")
-		return d
-	}
-	d.Payload = payload
-	d.EnvelopeID = []string{object.Bucket, key, occasion, r.EventName}
-	d.Kind = r.EventName
-	d.Envelope.Type = r.EventName
-	d.Envelope.Source = r.EventSource
-	d.Envelope.Time = r.EventTime.timeOr(d.Envelope.Time)
-	return d
-}
-
-// hasOwnSequencer reports whether the event created or removed the object. Other
-// events have no sequencer, or repeat that of the object's creation.
-func (r s3Record) hasOwnSequencer() bool {
-	family, _, _ := strings.Cut(strings.TrimPrefix(r.EventName, "s3:"), ":")
-	return r.S3.Object.Sequencer != "" && (family == "ObjectCreated" || family == "ObjectRemoved" || family == "LifecycleExpiration")
-}
+// AdaptDelivery turns an event that S3 sent through EventBridge into a direct notice.
+// The consumer calls it before it reads a message whose body type is S3Object.
+func (*S3Object) AdaptDelivery(d *dedup.Delivery) { envelope.AsS3Notice(d) }

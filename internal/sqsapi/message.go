@@ -21,6 +21,7 @@ type Message struct {
 	Attributes      map[string]Attribute
 	Group           string
 	DeduplicationID string
+	TraceHeader     string // counts towards neither limit
 }
 
 // An Attribute is an SQS message attribute.

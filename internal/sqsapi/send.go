@@ -186,6 +186,7 @@ func refusal(f types.BatchResultErrorEntry) error {
 
 func (m Message) entry(id string) types.SendMessageBatchRequestEntry {
 	e := types.SendMessageBatchRequestEntry{Id: &id, MessageBody: &m.Body, MessageAttributes: map[string]types.MessageAttributeValue{}}
+	e.MessageSystemAttributes = TraceAttributes(m.TraceHeader)
 	if m.Group != "" {
 		e.MessageGroupId = &m.Group
 	}

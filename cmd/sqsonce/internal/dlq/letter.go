@@ -31,8 +31,7 @@ func Reasons() []string {
 	return []string{
 		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonNoRoute), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
 		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonCrashed),
-		string(dedup.ReasonExpired), string(dedup.ReasonHeld),
-		string(dedup.ReasonCrashed), string(dedup.ReasonExpired), Unknown,
+		string(dedup.ReasonExpired), string(dedup.ReasonHeld), Unknown,
 	}
 }
 
@@ -49,25 +48,27 @@ type Letter struct {
 	Sent       time.Time `json:"sent,omitzero"`
 	Body       string    `json:"body"`
 
-	attributes map[string]sqsapi.Attribute
-	sequence   string
-	identity   deadletter.Note // what a redrive must carry; zero if that was lost
+	attributes  map[string]sqsapi.Attribute
+	sequence    string
+	traceHeader string
+	identity    deadletter.Note // what a redrive must carry; zero if that was lost
 }
 
 func newLetter(m types.Message, from queueInfo) Letter {
 	note := deadletter.Parse(aws.ToString(m.MessageAttributes[deadletter.Attribute].StringValue))
 	l := Letter{
-		ID:         aws.ToString(m.MessageId),
-		OriginalID: cmp.Or(note.MessageID, aws.ToString(m.MessageId)),
-		RecordID:   note.RecordID,
-		StepID:     note.StepID,
-		Reason:     cmp.Or(note.Reason, Unknown),
-		Error:      note.Error,
-		Source:     cmp.Or(m.Attributes["DeadLetterQueueSourceArn"], note.Source),
-		Group:      m.Attributes["MessageGroupId"],
-		Body:       aws.ToString(m.Body),
-		attributes: map[string]sqsapi.Attribute{},
-		sequence:   m.Attributes["SequenceNumber"],
+		ID:          aws.ToString(m.MessageId),
+		OriginalID:  cmp.Or(note.MessageID, aws.ToString(m.MessageId)),
+		RecordID:    note.RecordID,
+		StepID:      note.StepID,
+		Reason:      cmp.Or(note.Reason, Unknown),
+		Error:       note.Error,
+		Source:      cmp.Or(m.Attributes["DeadLetterQueueSourceArn"], note.Source),
+		Group:       m.Attributes["MessageGroupId"],
+		Body:        aws.ToString(m.Body),
+		attributes:  map[string]sqsapi.Attribute{},
+		sequence:    m.Attributes["SequenceNumber"],
+		traceHeader: m.Attributes[sqsapi.TraceAttribute],
 	}
 	if ms, err := strconv.ParseInt(m.Attributes["SentTimestamp"], 10, 64); err == nil {
 		l.Sent = time.UnixMilli(ms).UTC()
@@ -91,7 +92,7 @@ func newLetter(m types.Message, from queueInfo) Letter {
 // outgoing returns the message that sends the letter back to a queue. keepsID reports
 // whether the message carries the letter's original ids.
 func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
-	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group}
+	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group, TraceHeader: l.traceHeader}
 	if to.fifo {
 		// If this letter is sent twice, it has the same deduplication id, so SQS safely drops
 		// the copy. If the message is dead-lettered again, the new letter has another id and

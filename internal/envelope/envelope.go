@@ -1,4 +1,5 @@
-package sqsqueue
+// Package envelope opens the wrappings that SNS, EventBridge and S3 put around a payload.
+package envelope
 
 import (
 	"bytes"
@@ -63,15 +64,15 @@ func (t optionalText) timeOr(fallback time.Time) time.Time {
 	return parsed.UTC()
 }
 
-// appendOpened appends what d holds once its envelopes are opened.
-func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
+// Open appends what d holds once its envelopes are opened. It is a [dedup.Batch.Open].
+func Open(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 	for layers := 0; d.Err == nil && mayBeEnvelope(d.Payload); layers++ {
 		var e envelope
 		payload := canon.TrimBOM(d.Payload)
 		lenient := jsontext.AllowInvalidUTF8(true)
 		err := json.Unmarshal(payload, &e, lenient)
-		ambiguous := errors.Is(err, jsontext.ErrDuplicateName)
-		if ambiguous {
+		repeats := errors.Is(err, jsontext.ErrDuplicateName)
+		if repeats {
 			err = json.Unmarshal(payload, &e, lenient, jsontext.AllowDuplicateNames(true))
 		}
 		switch {
@@ -79,9 +80,9 @@ func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 			d.Err = fmt.Errorf("the body nests deeper than %d levels", canon.MaxDepth)
 		case err != nil, !e.isSNS() && !e.isEventBridge() && !e.isS3Test() && len(e.Records) == 0:
 			return append(out, d) // the consumer will say what is wrong with it, if anything is
-		case ambiguous:
+		case repeats && isAmbiguous(payload):
 			// Passed on unopened, it would reach a user's own decoder as the payload.
-			d.Err = errors.New("a member name is repeated within the body's envelope")
+			d.Err = errors.New("a member name is repeated within the body's envelope, with another value")
 		case e.isS3Test():
 			d.Err = dedup.ErrIgnore
 		case len(e.Records) > 0:
@@ -95,6 +96,12 @@ func appendOpened(out []dedup.Delivery, d dedup.Delivery) []dedup.Delivery {
 		}
 	}
 	return append(out, d)
+}
+
+// isAmbiguous reports whether two parsers could read the payload differently.
+func isAmbiguous(payload []byte) bool {
+	_, err := new(canon.Scanner).Scan(payload, new(canon.Fields))
+	return err != nil
 }
 
 // tooDeep reports whether the parser gave up past any depth that a payload may
@@ -119,7 +126,7 @@ func (e *envelope) isSNS() bool {
 }
 
 func (e *envelope) isEventBridge() bool {
-	return e.ID != "" && e.Source != "" && e.DetailType != "" && e.Detail.Kind() == '{'
+	return e.ID != "" && e.Source != "" && e.DetailType != "" && len(e.Detail) > 0
 }
 
 func (e *envelope) isS3Test() bool {
@@ -157,8 +164,8 @@ func (e *envelope) openSNS(d *dedup.Delivery) {
 	attributes := make(map[string]string, len(d.Attributes)+len(e.MessageAttributes))
 	maps.Copy(attributes, d.Attributes)
 	for name, a := range e.MessageAttributes {
-		if !isBinary(a.Type) {
-			attributes[name] = attributeText(a.Type, a.Value)
+		if !IsBinary(a.Type) {
+			attributes[name] = AttributeText(a.Type, a.Value)
 		} else if b, err := base64.StdEncoding.DecodeString(a.Value); err == nil {
 			attributes[name] = string(b)
 		}

@@ -1,0 +1,70 @@
+package sqsqueue_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+)
+
+func s3Event(id, detailType, members string) events.SQSMessage {
+	return message(id, `{"id":"`+id+`","source":"aws.s3","detail-type":"`+detailType+`","time":"2026-03-04T05:06:07Z","detail":{"bucket":{"name":"b"},`+
+		`"object":{"key":"a+b%2B.txt","size":7,"etag":"e","version-id":"v","sequencer":"0A"}`+members+`}}`)
+}
+
+func TestS3ThroughEventBridgeIsTheSameAsADirectNotice(t *testing.T) {
+	for name, event := range map[string]events.SQSMessage{
+		"ObjectCreated:Put":                     s3Event("1", "Object Created", `,"reason":"PutObject"`),
+		"ObjectCreated:Post":                    s3Event("1", "Object Created", `,"reason":"POST Object"`),
+		"ObjectCreated:Copy":                    s3Event("1", "Object Created", `,"reason":"CopyObject"`),
+		"ObjectCreated:CompleteMultipartUpload": s3Event("1", "Object Created", `,"reason":"CompleteMultipartUpload"`),
+		"ObjectRemoved:DeleteMarkerCreated":     s3Event("1", "Object Deleted", `,"reason":"DeleteObject","deletion-type":"Delete Marker Created"`),
+		"LifecycleExpiration:Delete":            s3Event("1", "Object Deleted", `,"reason":"Lifecycle Expiration","deletion-type":"Permanently Deleted"`),
+	} {
+		r, got := typedRig[*sqsqueue.S3Object](t, dedup.Config{Key: dedup.EnvelopeID()})
+		direct := strings.Replace(s3(s3Record("a+b%2B.txt", "0A")), "ObjectCreated:Put", name, 1)
+		r.expect(t.Context(), "processed duplicate", "", event, message("2", direct))
+		want := sqsqueue.S3Object{Event: name, Bucket: "b", Key: "a b+.txt", Sequencer: "0A", VersionID: "v", ETag: "e", Size: 7}
+		if object := *(*got)[0].Body; object != want {
+			t.Errorf("got %+v, want %+v", object, want)
+		}
+	}
+}
+
+func TestTwoS3EventsInOneSecondAreBothProcessed(t *testing.T) {
+	r, _ := typedRig[sqsqueue.S3Object](t, dedup.Config{Key: dedup.EnvelopeID()})
+	first := s3Event("1", "Object Tags Added", "")
+	r.expect(t.Context(), "processed processed duplicate", "", first, s3Event("2", "Object Tags Added", ""), message("3", first.Body))
+}
+
+func TestOtherBodyTypesGetTheDetailOfAnS3Event(t *testing.T) {
+	r, got := typedRig[map[string]any](t, dedup.Config{Key: dedup.EnvelopeID()})
+	r.expect(t.Context(), "processed", "", s3Event("1", "Object Created", ""))
+	if m := (*got)[0]; m.Body["object"] == nil || m.Kind != "Object Created" || r.results[0].RecordID != "orders#1" {
+		t.Errorf("got %+v, under %s", m, r.results[0].RecordID)
+	}
+}
+
+func TestARouterRoutesS3EventsByDetailType(t *testing.T) {
+	var got sqsqueue.S3Object
+	router, err := dedup.NewRouter(dedup.Config{Name: "files"},
+		dedup.On("Object Created", dedup.EnvelopeID(), dedup.Repeatable(func(_ context.Context, m dedup.Message[sqsqueue.S3Object]) error {
+			got = m.Body
+			return nil
+		})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	h, err := sqsqueue.NewHandler(router, sqsqueue.Config{Client: &fakeSQS{}, Metrics: t.Output()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = h.Handle(t.Context(), events.SQSEvent{Records: []events.SQSMessage{s3Event("1", "Object Created", "")}})
+	if err != nil || got.Event != "ObjectCreated:Put" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
