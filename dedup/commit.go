@@ -32,7 +32,7 @@ func runTransactional(l *lane, head *job, ad *admission, transact transaction) R
 			return failAlone(l.batch.wrapUpCtx, l, head, ad, end)
 		case ctx.Err() != nil:
 			for _, j := range group {
-				j.mayHaveHung = overran
+				j.attempt.runAloneNext = overran
 			}
 			return Result{Outcome: Interrupted, Err: err}
 		case (refused || overran || errors.Is(err, ErrBusy)) && len(group) > 1:

@@ -103,16 +103,18 @@ func (r *records) note(ctx context.Context, a *attempt) error {
 }
 
 // clearNotes clears the notes of the lane's jobs that neither committed nor failed.
+// If a group used up the time, each of its jobs is marked to run alone instead.
 func (l *lane) clearNotes() {
-	var noted []*job
+	var due []*job
 	for _, j := range l.jobs {
-		if j.attempt.noteOwner != "" && j.attempt.noted() && !j.mayHaveHung {
-			noted = append(noted, j)
+		a := &j.attempt
+		if a.noteOwner != "" && a.noted() || a.runAloneNext && j.route.mode.commits() && a.mayRun() {
+			due = append(due, j)
 		}
 	}
-	inParallel(noted, l.batch.consumer.cfg.Concurrency, func(j *job) {
-		// If this is lost, the message may run alone next time, which does no harm.
-		_ = j.route.records.swap(l.batch.wrapUpCtx, &j.attempt, j.attempt.nextRecord(StatusReleased))
+	inParallel(due, l.batch.consumer.cfg.Concurrency, func(j *job) {
+		// If this is lost, the notes of later attempts will still find the message.
+		_ = j.route.records.swap(l.batch.wrapUpCtx, &j.attempt, j.attempt.releasedRecord(Result{}))
 	})
 }
 

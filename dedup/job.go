@@ -28,9 +28,6 @@ type job struct {
 	scope      *scope  // made when a middleware or its handler first needs it
 	bulkResult *Result // set by the lane that makes its bulk call
 
-	// mayHaveHung means that its group used up the time, so its note stays (crash.go).
-	mayHaveHung bool
-
 	// These are set by planning the lanes.
 	copies      *copies // set if its key occurs again in the batch
 	earlierCopy *job    // the first job of its lane with the same key, if not itself

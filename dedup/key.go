@@ -83,7 +83,7 @@ func (k Key) And(more Key) Key {
 func bindBoth(r *reader, first, second Key) (keyReader, error) {
 	switch {
 	case first.bind == nil || second.bind == nil:
-		return nil, errors.New("And needs two keys") //nolint:staticcheck // it starts with an identifier
+		return nil, errors.New("And needs two keys")
 	case first.powertools != nil || second.powertools != nil:
 		return nil, errors.New("a Powertools key cannot be joined with another")
 	case first.optional:
