@@ -78,7 +78,7 @@ func TestLogsHoldNoBodies(t *testing.T) {
 		r.expect(c, bodies(
 			`{"id":1,"card":"4111"}`, `{"id":1,"card":"41112"}`, `{"card":"4111"}`, `{"id":{"card":4111}}`,
 			`card 4111`, `{"id":2} 4111`, `{"id":2,"count":4111}`, `{"id":2,"count":"4111"}`, `{"id":2,"at":"4111"}`,
-			`{"id":2,"n":4111e4111}`, `{"id":2,"n":4111,"n":4111}`,
+			`{"id":2,"n":4111e4111}`, `{"id":2,"n":4111,"n":41112}`,
 		), "processed rejected:conflict rejected:no-key rejected:no-key"+strings.Repeat(" rejected:unreadable", 7))
 		if strings.Count(log.String(), "\n") != 11 || strings.Contains(log.String(), "4111") {
 			r.Errorf("want 11 lines, none with a value from a body:\n%s", log)
