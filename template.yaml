@@ -1,6 +1,6 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: Three sqsonce consumers, with their queues, tables, alarms and dashboard.
+Description: The sqsonce reference consumers, with their queues, tables, alarms and dashboard.
 
 # The timeouts, retentions and receive limits depend on one another.
 # docs/deploy.md says how, and infra/template_test.go checks it.
@@ -17,6 +17,12 @@ Parameters:
     AllowedPattern: "[1-9][0-9]{0,2}s|([1-9]|1[0-5])m"
     ConstraintDescription: must be 1s to 999s, or 1m to 15m
     Description: The wait after a charge first fails, which then doubles. An outage does not use up its attempts.
+  RefundUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: "|https?://.+"
+    ConstraintDescription: must be an https or http URL, or empty
+    Description: Where the orders function posts each refund. If it is empty, orders and its bus are not deployed.
   Architecture:
     Type: String
     Default: arm64
@@ -48,6 +54,7 @@ Parameters:
 
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasOrders: !Not [!Equals [!Ref RefundUrl, ""]]
 
 Globals:
   Function:
@@ -962,6 +969,344 @@ Resources:
             ["AWS/DynamoDB", "TransactionConflict", "TableName", "${DataTable}"]]}}
         ]}
 
+  # Orders, which is deployed only with a RefundUrl
+
+  OrdersTable:
+    Type: AWS::DynamoDB::Table
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions: [{AttributeName: PK, AttributeType: S}, {AttributeName: SK, AttributeType: S}]
+      KeySchema: [{AttributeName: PK, KeyType: HASH}, {AttributeName: SK, KeyType: RANGE}]
+      SSESpecification: {SSEEnabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+
+  OrdersEventBus:
+    Type: AWS::Events::EventBus
+    Condition: HasOrders
+    Properties:
+      Name: !Sub ${AWS::StackName}-orders
+
+  OrdersRule:
+    Type: AWS::Events::Rule
+    Condition: HasOrders
+    Properties:
+      EventBusName: !Ref OrdersEventBus
+      EventPattern:
+        detail-type: [OrderPlaced, OrderCancelled, RefundIssued]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt OrdersQueue.Arn
+          # Without this, EventBridge drops an event that it cannot deliver.
+          DeadLetterConfig: {Arn: !GetAtt OrdersDeadLetterQueue.Arn}
+
+  OrdersDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600 # 14 days
+
+  OrdersQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 604800 # 7 days
+      VisibilityTimeout: 180
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt OrdersDeadLetterQueue.Arn
+        maxReceiveCount: 1000
+
+  OrdersQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Queues: [!Ref OrdersQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: sqs:*
+            Resource: !GetAtt OrdersQueue.Arn
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt OrdersQueue.Arn
+            Condition: {ArnEquals: {aws:SourceArn: !GetAtt OrdersRule.Arn}}
+
+  OrdersDeadLetterQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Queues: [!Ref OrdersDeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: sqs:*
+            Resource: !GetAtt OrdersDeadLetterQueue.Arn
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt OrdersDeadLetterQueue.Arn
+            Condition: {ArnEquals: {aws:SourceArn: !GetAtt OrdersRule.Arn}}
+
+  OrdersLogGroup:
+    Type: AWS::Logs::LogGroup
+    Condition: HasOrders
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  OrdersRole:
+    Type: AWS::IAM::Role
+    Condition: HasOrders
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: orders
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt OrdersLogGroup.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:GetQueueUrl, sqs:ChangeMessageVisibility]
+                Resource: !GetAtt OrdersQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt OrdersDeadLetterQueue.Arn
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
+                Resource: !GetAtt OrdersTable.Arn
+
+  OrdersFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasOrders
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      CodeUri: functions/orders
+      Role: !GetAtt OrdersRole.Arn
+      LoggingConfig: {LogGroup: !Ref OrdersLogGroup}
+      Environment:
+        Variables:
+          DEDUP_TABLE: !Ref OrdersTable
+          DEDUP_LAYOUT: "key=PK,sort=SK,prefix=DEDUP#,sort-value=RECORD,expiry=ttl"
+          REFUND_URL: !Ref RefundUrl
+          DLQ_URL: !Ref OrdersDeadLetterQueue
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt OrdersQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref MaximumConcurrency}
+
+  OrdersDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The orders dead-letter queue holds messages. See docs/runbook.md#dead-letters
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt OrdersDeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersOldestMessageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The orders queue is falling behind. See docs/runbook.md#oldest-message
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt OrdersQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The orders function crashed, timed out or did not start. See docs/runbook.md#function-errors
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref OrdersFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersUnrecordedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: An effect of orders happened, and its record was not confirmed. See docs/runbook.md#unrecorded-successes
+      Namespace: sqsonce
+      MetricName: Unrecorded
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersConflictsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: A key reached orders again with another payload. See docs/runbook.md#conflicts
+      Namespace: sqsonce
+      MetricName: Conflicts
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersStoreUnavailableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The store keeps failing orders. See docs/runbook.md#unavailable-store
+      Namespace: sqsonce
+      MetricName: Unavailable
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersBreakerOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: What orders calls seems to be down. See docs/runbook.md#open-breaker
+      Namespace: sqsonce
+      MetricName: BreakerOpen
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersOutboxUnsentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The outbox of orders cannot be sent. See docs/runbook.md#unsent-outboxes
+      Namespace: sqsonce
+      MetricName: OutboxUnsent
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersDeadLetterFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrders
+    Properties:
+      AlarmDescription: The dead letters of orders cannot be sent. See docs/runbook.md#failing-dead-letter-sends
+      Namespace: sqsonce
+      MetricName: DeadLetterFailed
+      Dimensions: [{Name: Consumer, Value: orders}]
+      Statistic: Sum
+      Period: 60
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 35
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrdersDashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: HasOrders
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}-orders
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+            "${OrdersDeadLettersAlarm.Arn}", "${OrdersOldestMessageAlarm.Arn}",
+            "${OrdersStoreUnavailableAlarm.Arn}", "${OrdersBreakerOpenAlarm.Arn}",
+            "${OrdersOutboxUnsentAlarm.Arn}", "${OrdersDeadLetterFailedAlarm.Arn}",
+            "${OrdersErrorsAlarm.Arn}", "${OrdersUnrecordedAlarm.Arn}", "${OrdersConflictsAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Orders: outcomes", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["sqsonce", "Processed", "Consumer", "orders"],
+            ["sqsonce", "Duplicate", "Consumer", "orders"],
+            ["sqsonce", "Failed", "Consumer", "orders"],
+            ["sqsonce", "Retried", "Consumer", "orders"],
+            ["sqsonce", "Deferred", "Consumer", "orders"],
+            ["sqsonce", "Rejected", "Consumer", "orders"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Orders: queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${OrdersQueue.QueueName}", {"label": "Waiting"}],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${OrdersDeadLetterQueue.QueueName}", {"label": "Dead letters"}],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${OrdersQueue.QueueName}", {"label": "Oldest, s", "yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Orders: function", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["AWS/Lambda", "Errors", "FunctionName", "${OrdersFunction}"],
+            ["AWS/Lambda", "Throttles", "FunctionName", "${OrdersFunction}"],
+            ["AWS/Lambda", "Duration", "FunctionName", "${OrdersFunction}", {"stat": "p99", "yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Table: throttles and contention", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${OrdersTable}"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${OrdersTable}"],
+            ["AWS/DynamoDB", "TransactionConflict", "TableName", "${OrdersTable}"]]}}
+        ]}
+
 Outputs:
   DedupTableName:
     Description: The table of idempotency records.
@@ -999,3 +1344,27 @@ Outputs:
   LedgerFunctionName:
     Description: The ledger function.
     Value: !Ref LedgerFunction
+  OrdersEventBusName:
+    Condition: HasOrders
+    Description: Where to put events for orders.
+    Value: !Ref OrdersEventBus
+  OrdersQueueUrl:
+    Condition: HasOrders
+    Description: Where the bus's rule sends events for orders.
+    Value: !Ref OrdersQueue
+  OrdersDeadLetterQueueUrl:
+    Condition: HasOrders
+    Description: Where orders puts the messages that it gives up on.
+    Value: !Ref OrdersDeadLetterQueue
+  OrdersFunctionName:
+    Condition: HasOrders
+    Description: The orders function.
+    Value: !Ref OrdersFunction
+  OrdersTableName:
+    Condition: HasOrders
+    Description: The table of customers' orders, and of the orders function's records.
+    Value: !Ref OrdersTable
+  OrdersTableLayout:
+    Condition: HasOrders
+    Description: How the records are laid out in that table.
+    Value: "key=PK,sort=SK,prefix=DEDUP#,sort-value=RECORD,expiry=ttl"

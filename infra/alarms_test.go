@@ -45,6 +45,7 @@ func TestAStallRaisesItsAlarm(t *testing.T) {
 		{ours, "Inventory", 0},
 		{ours, "Payments", must(time.ParseDuration(ours.Parameters["PaymentRetryDelay"].Default))(t)},
 		{ours, "Ledger", 0},
+		{ours, "Orders", 0},
 		{initTemplate(t), "Shop", 0},
 	} {
 		for _, s := range []stall{

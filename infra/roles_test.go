@@ -2,6 +2,7 @@ package infra_test
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,9 +21,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/sqsonce/sqsonce/dedup/deduptest"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 // samples holds, for each function, bodies that reach every call its handler
@@ -38,6 +41,12 @@ func samples(function string) []string {
 			`{"order_id":"declined-%d","amount_cents":5,"reserved_stock":{"sku":"widget","quantity":1}}`,
 		},
 		"LedgerFunction": {`{"entry_id":"e-%d","account":"a-1","amount_cents":-250}`, `{"entry_id":"f-%d"}`},
+		"OrdersFunction": {
+			deduptest.EventBridgeOfKind("OrderPlaced", `{"order_id":"o-%d","customer_id":"c-1"}`),
+			deduptest.EventBridgeOfKind("OrderCancelled", `{"order_id":"o-%d","customer_id":"c-1"}`),
+			deduptest.EventBridgeOfKind("RefundIssued", `{"refund_id":"r-%d","order_id":"o-1","amount_cents":5}`),
+			deduptest.EventBridgeOfKind("RefundIssued", `{"refund_id":"s-%d"}`),
+		},
 	}[function]
 }
 
@@ -106,8 +115,8 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 		needed:   map[permission]bool{},
 	}
 	refs := map[string]string{}
-	for id := range tpl.all(t, "AWS::DynamoDB::Table") {
-		refs[id] = awstest.Table(t, cfg)
+	for id, table := range tpl.all(t, "AWS::DynamoDB::Table") {
+		refs[id] = createTable(t, cfg, table)
 	}
 	for id, queue := range tpl.all(t, "AWS::SQS::Queue") {
 		refs[id] = awstest.Queue(t, cfg, queue.FIFO)
@@ -120,6 +129,7 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 	defer proxy.Close()
 	defer payments.Close()
 	refs["PaymentUrl"] = payments.URL
+	refs["RefundUrl"] = payments.URL
 
 	env := []string{
 		"AWS_ENDPOINT_URL=" + proxy.URL, "AWS_REGION=" + cfg.Region, "AWS_EC2_METADATA_DISABLED=true",
@@ -149,6 +159,17 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 		must(w.Invoke(t.Context(), event(t, source, step.receives, bodies)))(t)
 	}
 	return rec.permissions()
+}
+
+// createTable creates a table with the keys that the template gives it, and returns its name.
+func createTable(t *testing.T, cfg aws.Config, table properties) string {
+	keys := tables.Keys{Partition: table.Keys[0].Name}
+	if len(table.Keys) > 1 {
+		keys.Sort = table.Keys[1].Name
+	}
+	name := "test-" + rand.Text()
+	must(tables.Create(t.Context(), dynamodb.NewFromConfig(cfg), name, keys))(t)
+	return name
 }
 
 func event(t *testing.T, source string, receives int, bodies []string) []byte {

@@ -36,6 +36,7 @@ type stack struct {
 	cfg      aws.Config
 	sqs      *sqs.Client
 	provider *provider.Provider
+	refunds  *provider.Provider
 	sqsonce  string // the command, installed outside the checkout
 	sam      string
 }
@@ -50,10 +51,11 @@ func deploy(t *testing.T) *stack {
 		name: "test-" + strings.ToLower(rand.Text()[:8]), buildDir: filepath.Join(t.TempDir(), "build"),
 		cfg: cfg, sqs: sqs.NewFromConfig(cfg),
 		provider: &provider.Provider{Decline: declined},
+		refunds:  &provider.Provider{},
 		sqsonce:  filepath.Join(bin, "sqsonce"), sam: must(filepath.Abs("../.tools/sam/bin/sam"))(t),
 	}
 	s.make(t, nil, "deploy", "STACK="+s.name, "DEPLOY_FLAGS=--no-confirm-changeset",
-		"PARAMS=PaymentRetryDelay=1s PaymentUrl="+serve(t, s.provider))
+		"PARAMS=PaymentRetryDelay=1s PaymentUrl="+serve(t, s.provider)+" RefundUrl="+serve(t, s.refunds))
 	s.outputs = outputs(t, cfg, s.name)
 	repair(t, cfg, s.name, readTemplate(t))
 	run(t, "..", []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=false", "./cmd/sqsonce")
@@ -139,9 +141,14 @@ func (s *stack) takeDeadLetters(t *testing.T, consumer string) map[string]string
 // value returns a string or number from an item in the table that an output names.
 func (s *stack) value(t *testing.T, output, id, attribute string) string {
 	t.Helper()
+	return s.valueAt(t, output, map[string]types.AttributeValue{"id": &types.AttributeValueMemberS{Value: id}}, attribute)
+}
+
+func (s *stack) valueAt(t *testing.T, output string, key map[string]types.AttributeValue, attribute string) string {
+	t.Helper()
 	out := must(dynamodb.NewFromConfig(s.cfg).GetItem(t.Context(), &dynamodb.GetItemInput{
 		TableName: aws.String(s.outputs[output]), ConsistentRead: aws.Bool(true),
-		Key: map[string]types.AttributeValue{"id": &types.AttributeValueMemberS{Value: id}},
+		Key: key,
 	}))(t)
 	switch v := out.Item[attribute].(type) {
 	case *types.AttributeValueMemberN:

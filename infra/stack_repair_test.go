@@ -14,16 +14,24 @@ import (
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 )
 
+// physicalIDs returns a stack's resources, by logical id.
+func physicalIDs(t *testing.T, cfg aws.Config, stackName string) map[string]*string {
+	ids := map[string]*string{}
+	pages := cloudformation.NewListStackResourcesPaginator(cloudformation.NewFromConfig(cfg), &cloudformation.ListStackResourcesInput{StackName: &stackName})
+	for pages.HasMorePages() {
+		for _, r := range must(pages.NextPage(t.Context()))(t).StackResourceSummaries {
+			ids[*r.LogicalResourceId] = r.PhysicalResourceId
+		}
+	}
+	return ids
+}
+
 // repair works around MiniStack's CloudFormation, which drops TTL, and stores a
 // Number parameter as a string, so that a mapping limited by one never polls.
 // The values come from the template, so a mistake there still shows.
 func repair(t *testing.T, cfg aws.Config, stackName string, tpl template) {
 	ctx, db := t.Context(), dynamodb.NewFromConfig(cfg)
-	listed := must(cloudformation.NewFromConfig(cfg).ListStackResources(ctx, &cloudformation.ListStackResourcesInput{StackName: &stackName}))(t)
-	ids := map[string]*string{}
-	for _, r := range listed.StackResourceSummaries {
-		ids[*r.LogicalResourceId] = r.PhysicalResourceId
-	}
+	ids := physicalIDs(t, cfg, stackName)
 
 	for id, table := range tpl.all(t, "AWS::DynamoDB::Table") {
 		ttl := must(db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: ids[id]}))(t).TimeToLiveDescription

@@ -17,12 +17,13 @@ func TestStack(t *testing.T) {
 	s := deploy(t)
 	// Each row has its own queues or stack. The steps of a row run in order.
 	for name, steps := range map[string][]func(*testing.T){
-		"orders":              {s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga},
+		"saga":                {s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga},
+		"bus":                 {s.routesEachEventOnce},
 		"ledger":              {s.postsOnce, s.sendsAndReportsStatus},
 		"doctor on our stack": {s.doctorFindsNothing},
 		"doctor on a bad one": {s.doctorFindsEachFault},
 		"init":                {s.initGivesAProjectThatSAMBuilds},
-		"rebuild":             {s.rebuildsAfterAChangeInTheLibrary},
+		"build":               {s.leavesOrdersOutByDefault, s.rebuildsAfterAChangeInTheLibrary},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

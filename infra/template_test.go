@@ -35,9 +35,15 @@ type template struct {
 	} `yaml:"Globals"`
 	Resources map[string]struct {
 		Type       string     `yaml:"Type"`
+		Condition  string     `yaml:"Condition"`
 		Deletion   string     `yaml:"DeletionPolicy"`
 		Properties properties `yaml:"Properties"`
 	} `yaml:"Resources"`
+	Conditions map[string]any `yaml:"Conditions"`
+	Outputs    map[string]struct {
+		Condition string `yaml:"Condition"`
+		Value     string `yaml:"Value"`
+	} `yaml:"Outputs"`
 }
 
 type properties struct {
@@ -65,10 +71,20 @@ type properties struct {
 		MaxReceives int    `yaml:"maxReceiveCount"`
 	} `yaml:"RedrivePolicy"`
 
+	Keys []struct {
+		Name string `yaml:"AttributeName"`
+	} `yaml:"KeySchema"`
 	TTL struct {
 		Attribute string `yaml:"AttributeName"`
 		Enabled   bool   `yaml:"Enabled"`
 	} `yaml:"TimeToLiveSpecification"`
+
+	Targets []struct {
+		Queue       string `yaml:"Arn"`
+		DeadLetters struct {
+			Queue string `yaml:"Arn"`
+		} `yaml:"DeadLetterConfig"`
+	} `yaml:"Targets"`
 
 	Queues          list     `yaml:"Queues"`
 	Document        document `yaml:"PolicyDocument"`
@@ -248,16 +264,18 @@ func TestEachConsumerHasEveryAlarm(t *testing.T) {
 	}
 }
 
-func TestTheDashboardIsJSONAndShowsEveryAlarm(t *testing.T) {
+func TestTheDashboardsAreJSONAndShowEveryAlarm(t *testing.T) {
 	tpl := readTemplate(t)
-	body := tpl.get("Dashboard").Dashboard
-	if !json.Valid([]byte(body)) {
-		t.Error("the dashboard's body is not JSON")
+	var shown []string
+	for id, d := range tpl.all(t, "AWS::CloudWatch::Dashboard") {
+		if !json.Valid([]byte(d.Dashboard)) {
+			t.Errorf("the body of %s is not JSON", id)
+		}
+		shown = append(shown, regexp.MustCompile(`\w+Alarm\.Arn`).FindAllString(d.Dashboard, -1)...)
 	}
-	shown := regexp.MustCompile(`\w+Alarm\.Arn`).FindAllString(body, -1)
 	for id := range tpl.all(t, "AWS::CloudWatch::Alarm") {
 		if !slices.Contains(shown, id+".Arn") {
-			t.Errorf("the dashboard lacks %s", id)
+			t.Errorf("no dashboard shows %s", id)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Command demo sends about a thousand messages through the three reference functions, with resends, conflicts,
+// Command demo sends about a thousand messages through the four reference functions, with resends, conflicts,
 // poison, declined cards, a provider outage and a killed worker. It then checks the tables, the provider and the
 // dead-letter queues against what the messages should have done. Run it from the repository's root.
 package main
@@ -39,6 +39,11 @@ func run(ctx context.Context, verbose bool) error {
 	defer server.Close()
 	inventory, payments := scenario.Saga(load, load, bank, server.URL)
 	ledger := scenario.Ledger(load)
+	refunds := &provider.Provider{}
+	refundServer := httptest.NewServer(refunds)
+	defer refundServer.Close()
+	orders := scenario.Orders(scenario.Load{Messages: 82, Resends: 20, Items: 3, Run: 1}, refunds, refundServer.URL)
+	orders.Config.Workers = 2
 	inventory.Config.Workers = 2
 	payments.Config.Workers = 3
 	ledger.Config.Workers = 2
@@ -50,7 +55,7 @@ func run(ctx context.Context, verbose bool) error {
 		kill(a)
 	}
 
-	sections, took, err := scenario.Run(ctx, []*scenario.Scenario{inventory, payments, ledger}, 2*time.Minute, verbose)
+	sections, took, err := scenario.Run(ctx, []*scenario.Scenario{inventory, payments, ledger, orders}, 2*time.Minute, verbose)
 	if err != nil {
 		return err
 	}

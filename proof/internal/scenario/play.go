@@ -122,5 +122,8 @@ func (s *Scenario) finish(ctx context.Context) (err error) {
 	}
 	s.Say("done: %d invocations, %d duplicates recognised, %d deliveries retried", r.Invocations, r.Outcomes["Duplicate"], r.Returned)
 	r.Records, err = s.runner.Items(ctx, s.runner.DedupTable)
+	if s.records != nil {
+		r.Records = s.records(r.Records)
+	}
 	return err
 }

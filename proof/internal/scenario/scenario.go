@@ -35,10 +35,11 @@ type Scenario struct {
 
 	Result Result // set by Run
 
-	keys   []string // that must end completed
-	plants []plant
-	runner *local.Runner
-	said   time.Time // when progress was last printed
+	keys    []string // that must end completed
+	plants  []plant
+	records func(table []local.Item) []local.Item // picks them out of a shared table; may be nil
+	runner  *local.Runner
+	said    time.Time // when progress was last printed
 }
 
 // A Result is the state in which a Scenario ended.
@@ -131,7 +132,7 @@ func proxyTo(endpoint string) http.Handler {
 
 func build(ctx context.Context, scenarios []*Scenario, outDir string) error {
 	// The functions are built one after another. In parallel, a cold build would compile
-	// the shared packages three times.
+	// the shared packages once for each.
 	for _, s := range scenarios {
 		binary, err := local.Build(ctx, filepath.Join("functions", s.Config.Name), filepath.Join(outDir, s.Config.Name))
 		if errors.Is(err, os.ErrNotExist) {

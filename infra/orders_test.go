@@ -1,0 +1,64 @@
+package infra_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sqsonce/sqsonce/dedup/dynamostore"
+)
+
+func TestOrdersIsOffByDefault(t *testing.T) {
+	tpl := readTemplate(t)
+	// With its tags dropped, this is !Not [!Equals [!Ref RefundUrl, ""]].
+	condition := fmt.Sprintf("%q", tpl.Conditions["HasOrders"])
+	if condition != `[["RefundUrl" ""]]` || tpl.Parameters["RefundUrl"].Default != "" {
+		t.Errorf("HasOrders must depend on RefundUrl, which must be empty by default; it is %s", condition)
+	}
+	for id, r := range tpl.Resources {
+		if strings.HasPrefix(id, "Orders") != (r.Condition == "HasOrders") {
+			t.Errorf("the resource %s has the condition %q", id, r.Condition)
+		}
+	}
+	for name, o := range tpl.Outputs {
+		if strings.HasPrefix(name, "Orders") != (o.Condition == "HasOrders") {
+			t.Errorf("the output %s has the condition %q", name, o.Condition)
+		}
+	}
+}
+
+func TestTheOrdersLayoutFitsItsTable(t *testing.T) {
+	tpl := readTemplate(t)
+	setting := tpl.get("OrdersFunction").Environment.Variables["DEDUP_LAYOUT"]
+	if output := tpl.Outputs["OrdersTableLayout"].Value; output != setting {
+		t.Errorf("the output is %q, but the function has %q", output, setting)
+	}
+	layout := must(dynamostore.ParseLayout(setting))(t)
+	table := tpl.get("OrdersTable")
+	if layout.KeyAttr != table.Keys[0].Name || layout.SortKeyAttr != table.Keys[1].Name || layout.ExpiryAttr != table.TTL.Attribute || !table.TTL.Enabled {
+		t.Errorf("%q does not fit the keys %v and the TTL %v", setting, table.Keys, table.TTL)
+	}
+}
+
+// No emulator enforces a queue's policy, so this test reads them.
+func TestOnlyTheRuleMaySendFromEventBridge(t *testing.T) {
+	tpl := readTemplate(t)
+	var allowed []string
+	for id, policy := range tpl.all(t, "AWS::SQS::QueuePolicy") {
+		for _, s := range policy.Document.Statements {
+			if s.Effect != "Allow" {
+				continue
+			}
+			if !slices.Equal(s.Actions, list{"sqs:SendMessage"}) || s.Condition["ArnEquals"]["aws:SourceArn"] != "OrdersRule.Arn" {
+				t.Errorf("%s allows more than the rule's sends: %+v", id, s)
+			}
+			allowed = append(allowed, s.Resources...)
+		}
+	}
+	slices.Sort(allowed)
+	target := tpl.get("OrdersRule").Targets[0]
+	if want := []string{target.DeadLetters.Queue, target.Queue}; !slices.Equal(allowed, want) {
+		t.Errorf("the rule may send to %q, but needs %q", allowed, want)
+	}
+}
