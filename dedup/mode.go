@@ -57,5 +57,8 @@ func checkStore(store Store) error {
 	if s, ok := store.(interface{ Validate() error }); ok {
 		return s.Validate()
 	}
+	if wrapper, ok := store.(interface{ Unwrap() Store }); ok {
+		return checkStore(wrapper.Unwrap())
+	}
 	return nil
 }

@@ -9,7 +9,8 @@ import (
 // A Store keeps records. It must be safe for concurrent use. It may repeat a
 // request whose reply was lost, since the engine recognises its own writes.
 //
-// If a Store also has a method Validate() error, [New] calls it.
+// If a Store also has a method Validate() error, [New] calls it. A Store that wraps
+// another can instead have a method Unwrap() Store, and New then looks at that one.
 type Store interface {
 	// Get returns those of the records that exist, by id, as of a moment during
 	// the call. It may include expired ones. ids holds no repeats.

@@ -3,6 +3,8 @@ package deduptest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/sqsonce/sqsonce/dedup"
@@ -26,6 +28,19 @@ func OrderedBatch(payloads ...string) dedup.Batch {
 	for i := range b.Deliveries {
 		b.Deliveries[i].Group = "group"
 		b.Deliveries[i].ArrivalID = rand.Text()
+	}
+	return b
+}
+
+// WithKinds returns b with a kind for each delivery, in order, as their envelopes
+// would give them. It panics unless there are as many kinds as deliveries.
+func WithKinds(b dedup.Batch, kinds ...string) dedup.Batch {
+	if len(kinds) != len(b.Deliveries) {
+		panic(fmt.Sprintf("deduptest: %d kinds for %d deliveries", len(kinds), len(b.Deliveries)))
+	}
+	b.Deliveries = slices.Clone(b.Deliveries)
+	for i, kind := range kinds {
+		b.Deliveries[i].Kind = kind
 	}
 	return b
 }

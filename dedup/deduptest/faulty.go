@@ -36,6 +36,9 @@ func intercept(ctx context.Context, name string, call func() error) error {
 
 type faulty[Tx any] struct{ store dedup.TxStore[Tx] }
 
+// Unwrap lets dedup.New validate the real store.
+func (f faulty[Tx]) Unwrap() dedup.Store { return f.store }
+
 func (f faulty[Tx]) Get(ctx context.Context, ids []string) (records map[string]dedup.Record, err error) {
 	err = intercept(ctx, fmt.Sprintf("read %d records", len(ids)), func() (err error) {
 		records, err = f.store.Get(ctx, ids)
@@ -78,6 +81,15 @@ func describe(first string, n int) string {
 type faultySender struct {
 	dedup.Sender
 	to *Outbox
+}
+
+func (f faultySender) Prepare(ctx context.Context, cause dedup.Delivery, o *dedup.Outgoing) {
+	type preparer interface {
+		Prepare(context.Context, dedup.Delivery, *dedup.Outgoing)
+	}
+	if p, ok := f.Sender.(preparer); ok {
+		p.Prepare(ctx, cause, o)
+	}
 }
 
 func (f faultySender) Send(ctx context.Context, messages ...dedup.Outgoing) error {

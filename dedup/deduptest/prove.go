@@ -16,6 +16,7 @@ const invocationTime = time.Minute
 // A Setup prepares one schedule. It makes everything that the handler affects
 // afresh, and returns the mode under test, on [Run.Store] or a [Faulty] store,
 // and the invariant that must hold once every message has been dealt with.
+// For a router, it returns what [Run.Router] does.
 type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 
 // Prove delivers a batch under each of these schedules, redelivers what is left
@@ -26,6 +27,7 @@ type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 //   - a lost reply to each store call
 //   - a second worker arriving before, and after, each store call, both during
 //     the first one's lease and when that has run out
+//   - a crash before each record is completed, with all lanes running, as in a bulk call
 //   - resent under new ids: all, each alone, and after a crash
 //   - split into smaller batches, and so into other groups
 //   - in other orders, though never within a FIFO group
@@ -82,7 +84,7 @@ func (p proof) try(play func(*Run)) (err error) {
 	if invariant == nil {
 		return errors.New("the invariant is nil")
 	}
-	if _, err := dedup.New(p.cfg, r.mode); err != nil {
+	if _, err := dedup.New(p.cfg, r.mode); err != nil && r.routes == nil {
 		return err
 	}
 	if err := r.checkMode(); err != nil {

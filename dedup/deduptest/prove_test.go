@@ -78,7 +78,9 @@ schedule "crash before store call 2 (mark charges#o-1 COMPLETED)": charged 220, 
 schedule "stall past the lease before store call 2 (mark charges#o-1 COMPLETED)": charged 220, want 120
 schedule "new ids after a crash before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120
 schedule "crash before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120
-schedule "stall past the lease before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120`
+schedule "stall past the lease before store call 4 (mark charges#o-2 COMPLETED)": charged 140, want 120
+schedule "crash with all lanes running (before mark charges#o-1 COMPLETED)": charged 220, want 120
+schedule "crash with all lanes running (before mark charges#o-2 COMPLETED)": charged 140, want 120`
 	if got := prove(t, settings, charging); got != want {
 		t.Errorf("Prove reported:\n%s\nwant:\n%s", got, want)
 	}

@@ -3,6 +3,7 @@ package deduptest
 import (
 	"errors"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/sqsonce/sqsonce/dedup"
 )
@@ -22,6 +23,7 @@ type strand []dedup.Delivery
 
 func (p proof) rehearse() (rehearsal, error) {
 	seen := rehearsal{deliveries: p.batch.Deliveries}
+	isRouter := false
 	err := p.try(func(r *Run) {
 		ctx := whenStaged(r.ctx, func(messages int) { seen.largestGroup = max(seen.largestGroup, messages) })
 		ctx = withFault(ctx, func(_ int, name string, call func() error) error {
@@ -31,22 +33,28 @@ func (p proof) rehearse() (rehearsal, error) {
 		results := r.invoke(ctx, r.worker(1), r.left)
 		r.settle(results)
 		seen.strands = strandsOf(p.batch, results)
-		seen.perWorker = r.build != nil
+		seen.perWorker = r.build != nil || r.routes != nil
+		isRouter = r.routes != nil
 	})
-	if err == nil && len(seen.calls) == 0 {
+	if err == nil && (len(seen.calls) == 0 || isRouter) {
 		err = p.checkNoStoreIsHidden()
 	}
 	return seen, err
 }
 
-// checkNoStoreIsHidden is for a mode that made no store calls. Repeatable mode makes
-// none. Any other would pass with nothing proved, and gives itself away: only a store
+// checkNoStoreIsHidden is for a mode or route that makes no store calls. Repeatable
+// mode makes none. Any other would pass with nothing proved, and gives itself away: only a store
 // can tell a new worker of a duplicate.
 func (p proof) checkNoStoreIsHidden() (err error) {
 	_ = p.try(func(r *Run) {
 		r.deliver(r.worker(1), r.left, nil)
 		for i := range r.left {
-			if r.deliver(r.worker(1), r.left[i:i+1], nil)[0].Outcome == dedup.Duplicate {
+			var reached atomic.Bool
+			results := r.deliver(r.worker(1), r.left[i:i+1], func(_ int, _ string, call func() error) error {
+				reached.Store(true)
+				return call()
+			})
+			if results[0].Outcome == dedup.Duplicate && !reached.Load() {
 				err = errors.New("no fault can reach the mode's store: use Run.Store or deduptest.Faulty")
 			}
 		}

@@ -13,15 +13,18 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-// maxDeferrals is how many redeliveries a handler may put off in one schedule.
-const maxDeferrals = 100
+// maxExtraRounds is how many redeliveries one schedule allows beyond what MaxAttempts
+// explains. A handler may put a message off, a route may allow more attempts, and a
+// message may hold several events.
+const maxExtraRounds = 100
 
 // A Run is the playing of one schedule.
 type Run struct {
 	proof
 	mode   dedup.Mode
-	build  func() dedup.Mode // nil if workers share the mode
-	stores atomic.Int64      // how many Store has made
+	build  func() dedup.Mode    // nil if workers share the mode
+	routes func() []dedup.Route // nil unless a router is under test
+	stores atomic.Int64         // how many Store has made
 	clock  Clock
 	outbox Outbox
 	left   []dedup.Delivery // still in the queue
@@ -44,19 +47,36 @@ func (r *Run) PerWorker(build func() dedup.Mode) dedup.Mode {
 	return build()
 }
 
-func (r *Run) workerMode() dedup.Mode {
-	if r.build == nil {
-		return r.mode
+// Router is [Run.PerWorker] for a router: each worker is made by [dedup.NewRouter],
+// with routes of its own from build. It returns a placeholder for the [Setup] to return.
+//
+// Prove cannot replace a route's own settings. So leave out its Rate and RideOut, and
+// pass its Outbox through [Run.Sender], or that will really send.
+func (r *Run) Router(build func() []dedup.Route) dedup.Mode {
+	r.routes = build
+	return dedup.Mode{}
+}
+
+// Sender returns an Outbox for one route, under the run's faults. It uses s to prepare
+// and check messages, and sends them to [Run.Sent].
+func (r *Run) Sender(s dedup.Sender) dedup.Sender { return faultySender{s, &r.outbox} }
+
+func (r *Run) newConsumer(cfg dedup.Config) (*dedup.Consumer, error) {
+	switch {
+	case r.routes != nil:
+		return dedup.NewRouter(cfg, r.routes()...)
+	case r.build != nil:
+		return dedup.New(cfg, r.build())
 	}
-	return r.build()
+	return dedup.New(cfg, r.mode)
 }
 
 // checkMode returns an error if workers cannot start, or would not share their records.
 func (r *Run) checkMode() error {
 	stores := r.stores.Load()
-	_, err := dedup.New(r.cfg, r.workerMode())
+	_, err := r.newConsumer(r.cfg)
 	if r.stores.Load() > stores {
-		return errors.New("each worker has a store of its own: call Run.Store outside Run.PerWorker")
+		return errors.New("each worker has a store of its own: call Run.Store outside Run.PerWorker and Run.Router")
 	}
 	return err
 }
@@ -78,9 +98,9 @@ func (r *Run) worker(concurrency int) *dedup.Consumer {
 	cfg.Rate = 0
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	if cfg.Outbox != nil {
-		cfg.Outbox = faultySender{cfg.Outbox, &r.outbox}
+		cfg.Outbox = r.Sender(cfg.Outbox)
 	}
-	c, _ := dedup.New(cfg, r.workerMode()) // try has checked it
+	c, _ := r.newConsumer(cfg) // try has checked it
 	return c
 }
 
@@ -126,9 +146,9 @@ func (r *Run) outliveLeases() { r.clock.Advance(2*invocationTime + r.cfg.ClockSk
 func (r *Run) drain() error {
 	var stuck dedup.Result
 	maxRounds := len(r.batch.Deliveries)*cmp.Or(r.cfg.MaxAttempts, dedup.DefaultMaxAttempts) + 1
-	deferrals := 0
+	extraRounds := 0
 	for round := 0; len(r.left) > 0; round++ {
-		if round > maxRounds+min(deferrals, maxDeferrals) {
+		if round > maxRounds+min(extraRounds, maxExtraRounds) {
 			return fmt.Errorf("message %s is never acknowledged: it is %s (%v)", stuck.MessageID, stuck.Outcome, stuck.Err) //nolint:errorlint // it may be nil
 		}
 		r.outliveLeases()
@@ -136,8 +156,8 @@ func (r *Run) drain() error {
 			r.left[i].Receives++
 		}
 		stuck = r.settle(r.deliver(r.worker(1), r.left, nil))
-		if stuck.Outcome == dedup.Deferred {
-			deferrals++
+		if slices.Contains([]dedup.Outcome{dedup.Deferred, dedup.Failed, dedup.Busy}, stuck.Outcome) {
+			extraRounds++
 			r.clock.Advance(stuck.RetryAfter)
 		}
 	}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/sqsonce/sqsonce/dedup"
 )
 
 type schedule struct {
@@ -36,7 +39,28 @@ func schedules(seen rehearsal) []schedule {
 	for i, call := range seen.calls {
 		all = append(all, faultsAt(i+1, call)...)
 	}
-	return slices.Concat(all, resends(seen), splits(seen), reorderings(seen), rivals(seen))
+	return slices.Concat(all, crashesInCompany(seen), resends(seen), splits(seen), reorderings(seen), rivals(seen))
+}
+
+// crashesInCompany lists the crashes of a worker that runs all its lanes, as a bulk call
+// has one message from each. Such a worker's calls have no fixed order, so each schedule
+// goes by a call's name: that record is never completed, and the others are.
+func crashesInCompany(seen rehearsal) []schedule {
+	var all []schedule
+	for _, fatal := range seen.calls {
+		if !strings.HasSuffix(fatal, " "+string(dedup.StatusCompleted)) {
+			continue
+		}
+		all = append(all, schedule{fmt.Sprintf("crash with all lanes running (before %s)", fatal), func(r *Run) {
+			r.deliver(r.worker(r.cfg.Concurrency), r.left, func(_ int, name string, call func() error) error {
+				if name == fatal {
+					runtime.Goexit()
+				}
+				return call()
+			})
+		}})
+	}
+	return all
 }
 
 var errLostReply = errors.New("deduptest: the reply was lost")
