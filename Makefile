@@ -10,7 +10,7 @@ PEERS := .tools/peers/installed bench/peers/dist/payments.cjs
 SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
 
 # Modules of their own, so that a Lambda user's dependencies do not grow.
-ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue
+ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue dedup/dedupotel
 PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/deduptest $(ADAPTERS)
 
 # Nothing that runs locally can reach AWS.
