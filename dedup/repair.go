@@ -105,6 +105,30 @@ func (r Repairs) SendOutbox(ctx context.Context, seen Record, sender Sender) err
 	return r.write(ctx, seen, next)
 }
 
+// Forget makes a key count as absent, so that its next message runs as a new one, even
+// if its effect has happened. It refuses a key that is running or has an unsent outbox.
+//
+// The message's steps have records of their own, which stay. Workers and caches may
+// remember a completed key for some minutes more.
+func (r Repairs) Forget(ctx context.Context, seen Record) error {
+	if err := requireState(seen, StateStuck, StateDoubt, StateFailing, StateReady, StateDone); err != nil {
+		return err
+	}
+	now := time.Now()
+	// A day ago is in the past for every worker's clock, and recent enough for DynamoDB to delete.
+	expired := Record{ID: seen.ID, Status: StatusReleased, Owner: repairOwnerPrefix + rand.Text(), Expires: time.Unix(now.Add(-24*time.Hour).Unix(), 0)}
+	ctx, limit := limitCall(ctx, defaultStoreTimeout)
+	err := limit.end(r.Store.Swap(ctx, Write{Record: expired, Prev: storedForm(&seen), Now: now}))
+	mismatch, ok := errors.AsType[*MismatchError](err)
+	if !ok {
+		return err
+	}
+	if found := mismatch.Found[seen.ID]; found != nil && found.Owner == expired.Owner {
+		return nil // the store repeated a write whose reply was lost
+	}
+	return ErrChanged
+}
+
 func requireState(r Record, allowed ...State) error {
 	if state := r.State(time.Now()); !slices.Contains(allowed, state) {
 		return fmt.Errorf("the state of %s is %s, and this repair needs one of %v", r.ID, state, allowed)

@@ -3,6 +3,7 @@ package deduptest
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"sync"
 
@@ -63,6 +64,21 @@ func (s *Store) Get(ctx context.Context, ids []string) (map[string]dedup.Record,
 		}
 	}
 	return found, ctx.Err()
+}
+
+// Scan yields every record that is not completed, for [dedup.Repairs.List].
+func (s *Store) Scan(ctx context.Context) iter.Seq2[dedup.Record, error] {
+	return func(yield func(dedup.Record, error) bool) {
+		if err := ctx.Err(); err != nil {
+			yield(dedup.Record{}, err)
+			return
+		}
+		for _, r := range s.Records() {
+			if r.Status != dedup.StatusCompleted && !yield(r, nil) {
+				return
+			}
+		}
+	}
 }
 
 // Swap implements [dedup.Store].
