@@ -22,7 +22,7 @@ const rest = 5 * time.Second
 
 // CacheConfig describes a [Cache]. Client and Name are required.
 type CacheConfig struct {
-	// Client should have ContextTimeoutEnabled, or Timeout cannot cut a call short.
+	// Client must have ContextTimeoutEnabled, or Timeout could not cut a call short.
 	Client redis.UniversalClient
 
 	// Name identifies the store behind the cache, such as "prod-orders". It must be unique
@@ -67,12 +67,30 @@ func (c *cache[Tx]) Validate() error {
 		return errors.New("redisstore: CacheConfig.Client and CacheConfig.Name are required")
 	case c.cfg.TTL < time.Millisecond || c.cfg.Timeout < time.Millisecond:
 		return errors.New("redisstore: CacheConfig.TTL and CacheConfig.Timeout must be at least 1ms")
+	case ignoresDeadlines(c.cfg.Client):
+		return errors.New("redisstore: set ContextTimeoutEnabled in the options of CacheConfig.Client, or a silent Redis would hold up every message")
 	}
 	if s, ok := c.store.(interface{ Validate() error }); ok {
 		return s.Validate()
 	}
 	return nil
 }
+
+// ignoresDeadlines reports whether the client is known to let a call outlast its context.
+func ignoresDeadlines(client redis.UniversalClient) bool {
+	switch client := client.(type) {
+	case interface{ Options() *redis.Options }:
+		return !client.Options().ContextTimeoutEnabled
+	case interface{ Options() *redis.ClusterOptions }:
+		return !client.Options().ContextTimeoutEnabled
+	case interface{ Options() *redis.RingOptions }:
+		return !client.Options().ContextTimeoutEnabled
+	}
+	return false
+}
+
+// Unwrap returns the store behind the cache.
+func (c *cache[Tx]) Unwrap() dedup.Store { return c.store }
 
 func (c *cache[Tx]) Get(ctx context.Context, ids []string) (map[string]dedup.Record, error) {
 	return c.complete(ctx, ids, c.recall(ctx, ids, time.Now()))
