@@ -44,9 +44,8 @@ func (h *Handler) retryDelay(k retry) time.Duration {
 	return delay
 }
 
-// delay sets when each kept message comes back. If that fails, it comes back
-// after the queue's visibility timeout, so nothing here may put the response at risk.
-func (h *Handler) delay(ctx context.Context, kept []retry) {
+// hidings says when each kept message is to come back. kept is in the order of its batch.
+func (h *Handler) hidings(kept []retry) []sqsapi.Hiding {
 	var entries []sqsapi.Hiding
 	heads := map[string]time.Duration{}
 	for _, k := range kept {
@@ -62,6 +61,13 @@ func (h *Handler) delay(ctx context.Context, kept []retry) {
 			entries = append(entries, sqsapi.Hiding{Receipt: k.ReceiptHandle, For: d})
 		}
 	}
+	return entries
+}
+
+// delay sets when each kept message comes back. If that fails, it comes back
+// after the queue's visibility timeout, so nothing here may put the response at risk.
+func (h *Handler) delay(ctx context.Context, kept []retry) {
+	entries := h.hidings(kept)
 	if len(entries) == 0 {
 		return
 	}

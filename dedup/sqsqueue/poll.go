@@ -11,11 +11,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/health"
 	"github.com/sqsonce/sqsonce/internal/awsclient"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
-const maxWait = 20 * time.Second
+const (
+	maxWait = 20 * time.Second
+
+	// callLimit bounds the poller's first call and each dead letter, with their
+	// retries. A receive gets this much on top of its long poll.
+	callLimit = 20 * time.Second
+)
 
 // PollClient is the part of *sqs.Client that [Poll] uses.
 type PollClient interface {
@@ -33,11 +40,12 @@ type PollConfig struct {
 
 	QueueURL string
 
-	// MaxInFlight is the most messages held at once. The default is 100.
+	// MaxInFlight is the most messages held at once. The default is 100. To bound
+	// the handlers that run at once, set dedup.Config.MaxHandlers.
 	MaxInFlight int
 
 	// Visibility is how long a message stays hidden if this process dies. It is
-	// renewed for as long as its batch runs. The default is 30 s.
+	// renewed until the message is finished, for up to SQS's 12 hours. The default is 30 s.
 	Visibility time.Duration
 
 	// Wait is the length of a long poll. The default, and SQS's limit, is 20 s.
@@ -47,6 +55,9 @@ type PollConfig struct {
 	// they are cancelled. The default, 20 s, leaves time to clean up within the
 	// 30 s that ECS and Kubernetes allow after SIGTERM.
 	Drain time.Duration
+
+	// Health, if set, is kept up to date for liveness and readiness probes.
+	Health *health.Monitor
 }
 
 // Poll runs the consumer outside Lambda, until ctx ends:
@@ -78,7 +89,9 @@ func Poll(ctx context.Context, consumer *dedup.Consumer, cfg PollConfig) error {
 	}
 
 	const name = types.QueueAttributeNameQueueArn
-	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &cfg.QueueURL, AttributeNames: []types.QueueAttributeName{name}})
+	limited, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	out, err := client.GetQueueAttributes(limited, &sqs.GetQueueAttributesInput{QueueUrl: &cfg.QueueURL, AttributeNames: []types.QueueAttributeName{name}})
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -91,8 +104,7 @@ func Poll(ctx context.Context, consumer *dedup.Consumer, cfg PollConfig) error {
 	h.urls.Store(arn, cfg.QueueURL)
 
 	// Only a receive may take long. The handler's client has the usual short limit.
-	p := &poller{handler: h, cfg: cfg, receiver: client, client: h.cfg.Client.(PollClient), arn: arn, slots: make(chan struct{}, cfg.MaxInFlight)}
-	p.run(ctx)
+	newPoller(h, cfg, client, arn).run(ctx)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package sqsqueue
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,25 +10,28 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const (
-	maxReceivers  = 8
-	deleteTries   = 3
-	deleteTimeout = 3 * time.Second
+	maxReceivers = 8
+
+	// closeLimit is how long Poll may go on after Drain, to settle what is left.
+	closeLimit = 8 * time.Second
 )
 
-// A poller does for a Handler what Lambda's event source mapping would.
+// A poller receives messages for a Handler. A message takes a slot when it is asked
+// for, is decided in its polledBatch, and gives the slot back once the settler has
+// deleted it or returned it to the queue.
 type poller struct {
-	handler          *Handler
-	cfg              PollConfig
-	receiver, client PollClient
-	arn              string
+	handler  *Handler
+	cfg      PollConfig
+	receiver PollClient
+	arn      string
 
-	slots   chan struct{} // holds one for each message in flight, or asked for
+	slots   *sqsapi.Slots
+	settler *settler
 	batches sync.WaitGroup
 
 	// trouble counts receives that failed, and batches that the store would not
@@ -38,9 +40,20 @@ type poller struct {
 	trouble atomic.Int64
 }
 
+func newPoller(h *Handler, cfg PollConfig, receiver PollClient, arn string) *poller {
+	p := &poller{handler: h, cfg: cfg, receiver: receiver, arn: arn, slots: sqsapi.NewSlots(cfg.MaxInFlight)}
+	p.settler = newSettler(h.cfg.Client.(PollClient), cfg, p.slots, p.warn)
+	return p
+}
+
 func (p *poller) run(ctx context.Context) {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
+	settling, stopSettling := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopSettling()
+	work, stopWork := context.WithCancel(settling)
+	defer stopWork()
+	p.settler.start(settling)
+
+	p.cfg.Health.SetConnected(true)
 	var receivers sync.WaitGroup
 	for range min(maxReceivers, max(1, p.cfg.MaxInFlight/(2*sqsapi.MaxEntries))) {
 		receivers.Go(func() {
@@ -50,13 +63,36 @@ func (p *poller) run(ctx context.Context) {
 		})
 	}
 	receivers.Wait()
-	defer time.AfterFunc(p.cfg.Drain, cancel).Stop()
-	p.batches.Wait()
+	p.cfg.Health.SetConnected(false)
+	p.drain(settling, stopWork)
+}
+
+// drain waits until every message is settled, or its limits are reached.
+func (p *poller) drain(ctx context.Context, stopWork func()) {
+	settled := make(chan struct{})
+	go func() {
+		defer close(settled)
+		p.batches.Wait()
+		p.settler.finish()
+	}()
+	logger := p.handler.cfg.Logger
+	select {
+	case <-settled:
+		return
+	case <-time.After(p.cfg.Drain):
+		logger.WarnContext(ctx, "the time to drain is over, so running handlers are cancelled", "drain", p.cfg.Drain)
+		stopWork()
+	}
+	select {
+	case <-settled:
+	case <-time.After(closeLimit):
+		logger.ErrorContext(ctx, "stopping with messages unsettled; they will be delivered again", "waited", closeLimit)
+	}
 }
 
 // receive asks for as many messages as there is room for, and starts them.
 func (p *poller) receive(ctx, work context.Context) {
-	n := p.reserve(ctx)
+	n := p.slots.Reserve(ctx)
 	if n == 0 {
 		return
 	}
@@ -64,106 +100,32 @@ func (p *poller) receive(ctx, work context.Context) {
 	if before > 0 {
 		backoff.Policy{Base: time.Second, Max: 30 * time.Second}.Wait(ctx, int(before), p.arn)
 	}
-	messages, err := sqsapi.Receive(ctx, p.receiver, p.cfg.QueueURL, n, p.cfg.Visibility, p.cfg.Wait)
-	p.release(n - len(messages))
-	if err != nil && ctx.Err() == nil {
-		p.trouble.CompareAndSwap(before, before+1)
-		p.handler.cfg.Logger.WarnContext(ctx, "cannot receive", "error", err)
-	} else if err == nil && len(messages) == 0 {
-		p.trouble.Store(0) // SQS answers, and has no backlog to spare
-	}
-	if len(messages) > 0 {
-		p.batches.Go(func() {
-			defer p.release(len(messages))
-			p.process(work, messages, before)
-		})
-	}
-}
-
-// reserve waits for one slot, and takes up to a full batch of them.
-func (p *poller) reserve(ctx context.Context) (n int) {
-	select {
-	case p.slots <- struct{}{}:
-	case <-ctx.Done():
-		return 0
-	}
-	for n = 1; n < sqsapi.MaxEntries; n++ {
-		select {
-		case p.slots <- struct{}{}:
-		default:
-			return n
-		}
-	}
-	return n
-}
-
-func (p *poller) release(n int) {
-	for range n {
-		<-p.slots
-	}
-}
-
-// process runs one batch. Its context has no deadline, so the engine renews leases.
-func (p *poller) process(ctx context.Context, received []types.Message, trouble int64) {
-	messages := make([]events.SQSMessage, len(received))
-	for i, m := range received {
-		messages[i] = p.event(m)
-	}
-	stop := p.keepHidden(ctx, messages)
-	kept := p.handler.process(ctx, messages)
-	stop()
-
-	var done []string
-	for _, m := range messages {
-		if !slices.ContainsFunc(kept, func(k retry) bool { return k.MessageId == m.MessageId }) {
-			done = append(done, m.ReceiptHandle)
-		}
-	}
-	if len(done) == 0 && slices.ContainsFunc(kept, func(k retry) bool { return k.result.Outcome == dedup.Unavailable }) {
-		p.trouble.CompareAndSwap(trouble, trouble+1) // batches that fail together count once
-	} else {
-		p.trouble.Store(0)
-	}
-	p.delete(ctx, done)
-	p.handler.delay(ctx, kept)
-}
-
-// keepHidden renews the messages' visibility until stop returns. If that fails
-// they are delivered again, and their records keep the two deliveries apart.
-func (p *poller) keepHidden(ctx context.Context, messages []events.SQSMessage) (stop func()) {
-	hidings := make([]sqsapi.Hiding, len(messages))
-	for i, m := range messages {
-		hidings[i] = sqsapi.Hiding{Receipt: m.ReceiptHandle, For: p.cfg.Visibility}
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		for backoff.Sleep(ctx, p.cfg.Visibility/3) {
-			if err := sqsapi.Hide(ctx, p.client, p.cfg.QueueURL, hidings); err != nil && ctx.Err() == nil {
-				p.handler.cfg.Logger.WarnContext(ctx, "cannot renew visibility", "error", err)
-			}
-		}
-	})
-	return func() {
-		cancel()
-		wg.Wait()
-	}
-}
-
-// delete acknowledges messages. Those that it cannot will come back as duplicates.
-func (p *poller) delete(ctx context.Context, receipts []string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+	limited, cancel := context.WithTimeout(ctx, p.cfg.Wait+callLimit)
 	defer cancel()
-	for try := 1; ; try++ {
-		err := sqsapi.Delete(ctx, p.client, p.cfg.QueueURL, receipts)
-		if err == nil {
-			return
+	messages, err := sqsapi.Receive(limited, p.receiver, p.cfg.QueueURL, n, p.cfg.Visibility, p.cfg.Wait)
+	p.slots.Release(n - len(messages))
+	if err != nil {
+		if ctx.Err() == nil {
+			p.trouble.CompareAndSwap(before, before+1)
+			p.cfg.Health.SetConnected(false)
+			p.warn(ctx, "cannot receive", err)
 		}
-		if try == deleteTries || !(backoff.Policy{Base: 100 * time.Millisecond, Max: time.Second}).Wait(ctx, try, p.arn) {
-			p.handler.cfg.Logger.WarnContext(ctx, "cannot delete finished messages", "error", err)
-			return
-		}
+		return
 	}
+	p.cfg.Health.SetConnected(true)
+	if len(messages) == 0 {
+		p.trouble.Store(0) // SQS answers, and has no backlog to spare
+		return
+	}
+	p.cfg.Health.NoteReceive()
+	batch := newPolledBatch(p, messages, before)
+	p.batches.Go(func() { batch.run(work) })
+}
+
+// warn reports trouble with SQS to the log and to probes.
+func (p *poller) warn(ctx context.Context, what string, err error) {
+	p.cfg.Health.NoteError(err)
+	p.handler.cfg.Logger.WarnContext(ctx, what, "error", err)
 }
 
 // event presents a message as Lambda would.

@@ -27,6 +27,31 @@ type retry struct {
 // process runs messages through the consumer, and returns those to keep.
 func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []retry {
 	start := time.Now()
+	batch := h.newBatch(ctx, messages)
+	var eventResults []dedup.Result
+	batch.OnEvent = func(r dedup.Result) { eventResults = append(eventResults, r) }
+
+	results := h.consumer.Process(ctx, batch)
+	h.writeMetrics(eventResults, time.Since(start))
+
+	advanced := slices.ContainsFunc(eventResults, hadItsTurn)
+	advanced = advanced || slices.ContainsFunc(results, dedup.Result.Ack)
+	var kept []retry
+	for i, r := range results {
+		if !r.Ack() {
+			kept = append(kept, retry{&messages[i], r, batch.Deliveries[i].GiveUpAt, advanced})
+		}
+	}
+	return kept
+}
+
+// hadItsTurn reports whether an event's result shows that its batch has advanced.
+func hadItsTurn(r dedup.Result) bool {
+	return r.Outcome == dedup.Processed || r.DeadLettered || r.Outcome == dedup.Failed
+}
+
+// newBatch presents messages to the consumer.
+func (h *Handler) newBatch(ctx context.Context, messages []events.SQSMessage) dedup.Batch {
 	queue := messages[0].EventSourceARN
 	batch := dedup.Batch{Ordered: sqsapi.IsFIFO(queue), Deliveries: make([]dedup.Delivery, len(messages))}
 	retention := h.retentionFor(ctx, messages)
@@ -46,23 +71,7 @@ func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []r
 	if h.cfg.DeadLetterURL != "" {
 		batch.DeadLetter = h.deadLetterer(messages)
 	}
-	var eventResults []dedup.Result
-	batch.OnEvent = func(r dedup.Result) { eventResults = append(eventResults, r) }
-
-	results := h.consumer.Process(ctx, batch)
-	h.writeMetrics(eventResults, time.Since(start))
-
-	advanced := slices.ContainsFunc(eventResults, func(r dedup.Result) bool {
-		return r.Outcome == dedup.Processed || r.DeadLettered || r.Outcome == dedup.Failed
-	})
-	advanced = advanced || slices.ContainsFunc(results, dedup.Result.Ack)
-	var kept []retry
-	for i, r := range results {
-		if !r.Ack() {
-			kept = append(kept, retry{&messages[i], r, batch.Deliveries[i].GiveUpAt, advanced})
-		}
-	}
-	return kept
+	return batch
 }
 
 func delivery(m *events.SQSMessage) dedup.Delivery {
