@@ -20,6 +20,8 @@ import (
 type backlog struct {
 	*sqs.Client
 	url         string
+	latency     time.Duration // added to each receive and delete
+	calls       atomic.Int64
 	deleted     atomic.Int64
 	instantGone chan struct{}
 }
@@ -35,7 +37,15 @@ func (l *backlog) handle(id int) {
 	}
 }
 
+func (l *backlog) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput, _ ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
+	l.calls.Add(1)
+	time.Sleep(l.latency)
+	return l.Client.ReceiveMessage(ctx, in)
+}
+
 func (l *backlog) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBatchInput, _ ...func(*sqs.Options)) (*sqs.DeleteMessageBatchOutput, error) {
+	l.calls.Add(1)
+	time.Sleep(l.latency)
 	out, err := l.Client.DeleteMessageBatch(ctx, in)
 	if err != nil {
 		return nil, err
@@ -102,23 +112,33 @@ func startPlainLoop(b *testing.B, l *backlog) (stop func()) {
 	}
 }
 
-// BenchmarkOneSlowInTwenty runs the two by turns, so that both meet the same noise.
 func BenchmarkOneSlowInTwenty(b *testing.B) {
-	measure := func(start func(*testing.B, *backlog) func()) time.Duration {
+	for _, latency := range []time.Duration{0, 10 * time.Millisecond} {
+		b.Run("latency="+latency.String(), func(b *testing.B) { compareWithPlainLoop(b, latency) })
+	}
+}
+
+// compareWithPlainLoop runs the two by turns, so that both meet the same noise.
+func compareWithPlainLoop(b *testing.B, latency time.Duration) {
+	measure := func(start func(*testing.B, *backlog) func(), calls *int64) time.Duration {
 		client, url := filledQueue(b, backlogSize)
-		l := &backlog{Client: client, url: url, instantGone: make(chan struct{})}
+		l := &backlog{Client: client, url: url, latency: latency, instantGone: make(chan struct{})}
 		began := time.Now()
 		defer start(b, l)()
 		<-l.instantGone
+		*calls += l.calls.Load()
 		return time.Since(began)
 	}
 	var plain, poller time.Duration
+	var plainCalls, pollerCalls int64
 	for b.Loop() {
-		plain += measure(startPlainLoop)
-		poller += measure(startPoller)
+		plain += measure(startPlainLoop, &plainCalls)
+		poller += measure(startPoller, &pollerCalls)
 	}
 	instant := float64(b.N * backlogInstant)
 	b.ReportMetric(instant/plain.Seconds(), "plain-msgs/s")
 	b.ReportMetric(instant/poller.Seconds(), "poller-msgs/s")
+	b.ReportMetric(float64(plainCalls)/float64(b.N), "plain-calls")
+	b.ReportMetric(float64(pollerCalls)/float64(b.N), "poller-calls")
 	b.ReportMetric(100*plain.Seconds()/poller.Seconds(), "%-of-plain")
 }
