@@ -1,13 +1,13 @@
 // Package pgstore keeps idempotency records in PostgreSQL, and commits a
 // handler's own SQL in one transaction with them.
 //
-// Records are in the table sqsonce_records, in the connection's search path.
+// Records are in the table sqsonce_records, in the connection's search path,
+// unless [Store.WithTable] names another.
 // Apply [Schema] as a migration, and call [Store.Sweep] now and then.
 package pgstore
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -21,17 +21,11 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-//go:embed schema.sql
-var schema string
-
-// Schema returns the SQL that creates the table, or brings an older one up to date.
-// Running it again changes nothing.
-func Schema() string { return schema }
-
 // A Store keeps records in PostgreSQL. It supports every mode of a [dedup.Consumer],
 // and several consumers may share one Store.
 type Store struct {
 	pool       *pgxpool.Pool
+	name       string
 	knownTable atomic.Pointer[table] // nil until first use
 }
 
@@ -43,14 +37,14 @@ var _ dedup.TxStore[Tx] = (*Store)(nil)
 // a second one from the same pool. Leased handlers and steps should run their own
 // queries on a separate pool. Otherwise those queries can take every connection, and
 // keep a lease from being renewed.
-func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool} }
+func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool, name: defaultTable} }
 
-// Validate reports what was wrong with New's argument. [dedup.New] calls it.
+// Validate reports what was wrong with the pool or the table's name. [dedup.New] calls it.
 func (s *Store) Validate() error {
 	if s.pool == nil {
 		return errors.New("pgstore: the pool is nil")
 	}
-	return nil
+	return s.validateName()
 }
 
 // Get implements [dedup.Store].
@@ -79,8 +73,8 @@ func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 	for {
 		// A record is kept for an extra hour, so that every worker's clock agrees that it has
 		// expired.
-		tag, err := s.pool.Exec(ctx, `DELETE FROM sqsonce_records WHERE id IN (
-			SELECT id FROM sqsonce_records WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)`, batch)
+		tag, err := s.pool.Exec(ctx, `DELETE FROM `+s.tableName()+` WHERE id IN (
+			SELECT id FROM `+s.tableName()+` WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)`, batch)
 		if err != nil {
 			return deleted, fmt.Errorf("sweeping records: %w", err)
 		}
@@ -143,13 +137,25 @@ func (t *table) write(ctx context.Context, db session, writes []dedup.Write) err
 }
 
 func (t *table) get(ctx context.Context, db session, ids []string) (map[string]dedup.Record, error) {
+	found, err := queryRecords(ctx, db, t.read, ids)
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[string]dedup.Record, len(found))
+	for _, r := range found {
+		records[r.ID] = r
+	}
+	return records, nil
+}
+
+func queryRecords(ctx context.Context, db session, sql string, args ...any) ([]dedup.Record, error) {
 	var (
 		r                 dedup.Record
 		expires, leaseEnd pgtype.Timestamptz
 		extra             *string
 	)
-	records := make(map[string]dedup.Record, len(ids))
-	rows, _ := db.Query(ctx, t.read, ids) // ForEachRow reports its error
+	var records []dedup.Record
+	rows, _ := db.Query(ctx, sql, args...) // ForEachRow reports its error
 	_, err := pgx.ForEachRow(rows, []any{&r.ID, &r.Status, &r.Owner, &expires, &leaseEnd, &r.Doubt, &r.Failures, &r.Error, &r.Fingerprint, &r.Data, &r.Outbox, &extra}, func() error {
 		r.Expires = expires.Time
 		r.LeaseEnd = leaseEnd.Time
@@ -157,7 +163,7 @@ func (t *table) get(ctx context.Context, db session, ids []string) (map[string]d
 		if err := decodeExtra(extra, &record); err != nil {
 			return fmt.Errorf("the column extra of %q: %w", r.ID, err)
 		}
-		records[r.ID] = record
+		records = append(records, record)
 		return nil
 	})
 	if err != nil {

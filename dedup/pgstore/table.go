@@ -6,12 +6,12 @@ import (
 	"log/slog"
 )
 
-// A table holds the statements that suit one form of sqsonce_records.
+// A table holds the statements that suit one form of the table.
 type table struct {
-	create, replace, read string
+	create, replace, read, page string
 }
 
-func newTable(hasExtra bool) *table {
+func newTable(name string, hasExtra bool) *table {
 	columns := `status, owner, expires, lease_end, doubt, failures, error, fingerprint, data, outbox`
 	values := `@status, @owner, @expires, @lease_end, @doubt, @failures, @error, @fingerprint, @data, @outbox`
 	selected := columns + `, NULL::text`
@@ -22,11 +22,12 @@ func newTable(hasExtra bool) *table {
 	}
 	return &table{
 		// An insert that meets an uncommitted row waits for its transaction to end.
-		create: `INSERT INTO sqsonce_records AS r (id, ` + columns + `) VALUES (@id, ` + values + `)
+		create: `INSERT INTO ` + name + ` AS r (id, ` + columns + `) VALUES (@id, ` + values + `)
 			ON CONFLICT (id) DO UPDATE SET (` + columns + `) = (` + values + `) WHERE r.expires <= @now`,
-		replace: `UPDATE sqsonce_records SET (` + columns + `) = (` + values + `)
+		replace: `UPDATE ` + name + ` SET (` + columns + `) = (` + values + `)
 			WHERE id = @id AND owner = @prev_owner AND status = @prev_status AND lease_end IS NOT DISTINCT FROM @prev_lease_end`,
-		read: `SELECT id, ` + selected + ` FROM sqsonce_records WHERE id = ANY($1)`,
+		read: `SELECT id, ` + selected + ` FROM ` + name + ` WHERE id = ANY($1)`,
+		page: `SELECT id, ` + selected + ` FROM ` + name + ` WHERE id > $1 AND status <> $2 ORDER BY id LIMIT $3`,
 	}
 }
 
@@ -36,15 +37,18 @@ func (s *Store) table(ctx context.Context) (*table, error) {
 	if known := s.knownTable.Load(); known != nil {
 		return known, nil
 	}
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
 	var hasExtra bool
 	err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute
-		WHERE attrelid = 'sqsonce_records'::text::regclass AND attname = 'extra')`).Scan(&hasExtra)
+		WHERE attrelid = $1::text::regclass AND attname = 'extra')`, s.tableName()).Scan(&hasExtra)
 	if err != nil {
-		return nil, fmt.Errorf("inspecting the table sqsonce_records: %w", err)
+		return nil, fmt.Errorf("inspecting the table %s: %w", s.name, err)
 	}
-	first := s.knownTable.CompareAndSwap(nil, newTable(hasExtra))
+	first := s.knownTable.CompareAndSwap(nil, newTable(s.tableName(), hasExtra))
 	if first && !hasExtra {
-		slog.WarnContext(ctx, "the table sqsonce_records has no column \"extra\", so kinds of message are not compared and steps are not listed; apply pgstore.Schema() and restart")
+		slog.WarnContext(ctx, "the table of records has no column \"extra\", so kinds of message are not compared and steps are not listed; apply pgstore.Schema(), or the store's own Schema(), and restart", "table", s.name)
 	}
 	return s.knownTable.Load(), nil
 }
