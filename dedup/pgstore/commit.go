@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -26,97 +25,138 @@ type Tx interface {
 	CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error)
 }
 
-// Commit implements [dedup.TxStore]. The records are written first, so a
-// duplicate waits for the first delivery's transaction and its handler never runs.
-func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx) error) error {
+// Commit implements [dedup.TxStore]. The records are written first, so a duplicate's
+// handler never runs. It waits a second for the first delivery's transaction, and is then busy.
+func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(Tx) error) (err error) {
 	t, err := s.table(ctx)
 	if err != nil {
 		return err
 	}
-	tx, err := s.pool.Begin(ctx)
+	defer func() { err = s.afterCall(ctx, err) }()
+	conn, err := s.pool.Acquire(ctx)
 	if err != nil {
-		return fmt.Errorf("beginning a transaction: %w", err)
+		return fmt.Errorf("connecting: %w", err)
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // after a commit it does nothing, and if it fails pgx closes the connection
+	defer conn.Release() // this closes a connection that is still in a transaction
+	var tx pgx.Tx
+	defer func() {
+		if tx != nil {
+			_ = tx.Rollback(ctx) // after a commit it does nothing, and if it fails pgx closes the connection
+		}
+	}()
+	return t.transact(ctx, writes, transaction{
+		began:  func(begun pgx.Tx) { tx = begun },
+		use:    func(f func(*pgx.Conn) error) error { return f(conn.Conn()) },
+		stage:  func() error { return stage(tx) },
+		commit: func() error { return tx.Commit(ctx) },
+	})
+}
 
-	// The records are written in order of id, so that two groups cannot deadlock on them.
-	first := slices.SortedFunc(slices.Values(writes), func(a, b dedup.Write) int { return cmp.Compare(a.Record.ID, b.Record.ID) })
-	if err := t.write(ctx, tx, first); err != nil {
-		return ours(err)
+// A transaction is what differs between pgx and database/sql.
+type transaction struct {
+	began  func(pgx.Tx)                      // receives the transaction; nil if it has begun already
+	use    func(func(*pgx.Conn) error) error // lends the transaction's connection
+	stage  func() error
+	commit func() error
+}
+
+func (t *table) transact(ctx context.Context, writes []dedup.Write, tx transaction) error {
+	var watch *watch
+	err := tx.use(func(conn *pgx.Conn) error {
+		pid, err := t.claim(ctx, conn, writes, tx.began)
+		if err == nil {
+			watch = startWatch(ctx, conn, pid)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
+	defer watch.stop() //nolint:errcheck // only for a panic; the call below reports
 	before := slices.Clone(writes)
-	if err := stage(tx); err != nil {
-		return theirs(ctx, tx, err)
+	handlerErr := tx.stage()
+	cut := watch.stop()
+
+	err = tx.use(func(conn *pgx.Conn) error {
+		if cut != nil {
+			_ = conn.Close(ctx) // its socket is closed already, which pgx may not know
+			return cut
+		}
+		if err := checkHandler(ctx, conn, handlerErr); err != nil {
+			return err
+		}
+		return t.amend(ctx, conn, before, writes)
+	})
+	if err != nil {
+		return err
 	}
-	switch conn := tx.Conn().PgConn(); {
-	case conn.IsBusy():
+	err = tx.commit()
+	if err != nil && ctx.Err() != nil && sqlState(err) == "" {
+		_ = watch.socket.Close() // pgx would wait on it, while the server keeps the locks
+	}
+	return classifyCommit(err)
+}
+
+// The store's own limit on waiting for a record must not apply to the handler's statements.
+const (
+	limitLockWait = `SELECT pg_backend_pid(), set_config('sqsonce.lock_timeout', current_setting('lock_timeout'), true),
+		set_config('lock_timeout', '1s', true)`
+	restoreLockWait = `SELECT set_config('lock_timeout', current_setting('sqsonce.lock_timeout'), true)`
+)
+
+// claim begins the transaction and writes the records, in one round trip. It returns the
+// id of the server's process, which a pooler hides from pgx.
+func (t *table) claim(ctx context.Context, conn *pgx.Conn, writes []dedup.Write, began func(pgx.Tx)) (pid int32, err error) {
+	var batch pgx.Batch
+	if began != nil {
+		batch.BeginTx(pgx.TxOptions{})
+	}
+	batch.Queue(limitLockWait).QueryRow(func(row pgx.Row) error { return row.Scan(&pid, nil, nil) })
+	// The records are written in order of id, so that two groups cannot deadlock on them.
+	sorted := slices.SortedFunc(slices.Values(writes), func(a, b dedup.Write) int { return cmp.Compare(a.Record.ID, b.Record.ID) })
+	refused := t.queue(&batch, sorted)
+	batch.Queue(restoreLockWait)
+	results := conn.SendBatch(ctx, &batch)
+	if began != nil {
+		began(results.Tx())
+	}
+	err = t.finish(ctx, conn, results, refused)
+	if sqlState(err) == lockNotAvailable {
+		return 0, fmt.Errorf("%w: %w", dedup.ErrBusy, err)
+	}
+	return pid, ours(err)
+}
+
+// checkHandler returns nil if the handler succeeded and left a transaction that can commit.
+func checkHandler(ctx context.Context, conn *pgx.Conn, handlerErr error) error {
+	switch pg := conn.PgConn(); {
+	case handlerErr != nil:
+		return theirs(ctx, conn, handlerErr)
+	case pg.IsBusy():
 		return fmt.Errorf("%w: the handler left rows or a batch open", dedup.ErrRefused)
-	case conn.TxStatus() == 'E':
-		return theirs(ctx, tx, errors.New("the handler returned nil after one of its statements had failed"))
-	case conn.TxStatus() == 'I':
+	case pg.TxStatus() == 'E':
+		return theirs(ctx, conn, errors.New("the handler returned nil after one of its statements had failed"))
+	case pg.TxStatus() == 'I':
 		return errors.New("the handler ended the transaction itself")
 	}
+	return nil
+}
 
+// amend writes again the records that the handler changed. It does not share a round
+// trip with COMMIT, because a refused write must prevent that.
+func (t *table) amend(ctx context.Context, conn *pgx.Conn, before, after []dedup.Write) error {
 	var changed []dedup.Write
-	for i, w := range writes {
+	for i, w := range after {
 		if w.Record != before[i].Record {
 			changed = append(changed, dedup.Write{Record: w.Record, Prev: &before[i].Record})
 		}
 	}
-	if len(changed) > 0 {
-		if err := t.write(ctx, tx, changed); err != nil {
-			return ours(err)
-		}
+	if len(changed) == 0 {
+		return nil
 	}
-	err = tx.Commit(ctx)
-	// A deferred constraint or trigger may raise any code.
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.SeverityUnlocalized == "ERROR" && !ailing(e.Code) && !strings.HasPrefix(e.Code, "40") && e.Code != lockNotAvailable {
+	err := t.write(ctx, conn, changed)
+	if tookTooLong(err) {
 		return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
 	}
 	return ours(err)
-}
-
-const (
-	readOnly             = "25006" // as a demoted primary is
-	serializationFailure = "40001"
-	deadlock             = "40P01"
-	lockNotAvailable     = "55P03"
-	slowStatement        = "57014"
-)
-
-// ours classifies an error from the store's own statements. A conflict with another
-// transaction becomes dedup.ErrContention.
-func ours(err error) error {
-	switch sqlState(err) {
-	case serializationFailure, deadlock, lockNotAvailable:
-		return fmt.Errorf("%w: %w", dedup.ErrContention, err)
-	}
-	return err
-}
-
-// theirs classifies an error from the handler. It becomes dedup.ErrRefused, which
-// blames the handler, unless the cause was contention or a database outage.
-func theirs(ctx context.Context, tx pgx.Tx, err error) error {
-	// pgx closes the connection when the handler's own time limit cuts a statement short.
-	impatient := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
-	outage := tx.Conn().IsClosed() && !impatient || ailing(sqlState(err))
-	err = ours(err)
-	if outage || errors.Is(err, dedup.ErrContention) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
-}
-
-// ailing reports whether an SQLSTATE code means that the database is in trouble: it is
-// read-only, the connection failed, resources ran out, an operator intervened, or
-// there was a system or internal error.
-func ailing(state string) bool {
-	return state == readOnly || state != slowStatement && slices.Contains([]string{"08", "53", "57", "58", "XX"}, state[:min(2, len(state))])
-}
-
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"iter"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
@@ -18,7 +20,11 @@ func (s *Store) Scan(ctx context.Context) iter.Seq2[dedup.Record, error] {
 			return
 		}
 		for after := ""; ; {
-			page, err := queryRecords(ctx, s.pool, t.page, after, string(dedup.StatusCompleted), pageSize)
+			var page []dedup.Record
+			err := s.use(ctx, func(conn *pgx.Conn) (err error) {
+				page, err = queryRecords(ctx, conn, t.page, after, string(dedup.StatusCompleted), pageSize)
+				return err
+			})
 			if err != nil {
 				yield(dedup.Record{}, err)
 				return

@@ -8,6 +8,7 @@ package pgstore
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -25,6 +26,7 @@ import (
 // and several consumers may share one Store.
 type Store struct {
 	pool       *pgxpool.Pool
+	db         *sql.DB // in place of pool, beneath an SQLStore
 	name       string
 	knownTable atomic.Pointer[table] // nil until first use
 }
@@ -41,7 +43,7 @@ func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool, name: defaultTab
 
 // Validate reports what was wrong with the pool or the table's name. [dedup.New] calls it.
 func (s *Store) Validate() error {
-	if s.pool == nil {
+	if s.pool == nil && s.db == nil {
 		return errors.New("pgstore: the pool is nil")
 	}
 	return s.validateName()
@@ -53,7 +55,12 @@ func (s *Store) Get(ctx context.Context, ids []string) (map[string]dedup.Record,
 	if err != nil {
 		return nil, err
 	}
-	return t.get(ctx, s.pool, ids)
+	var records map[string]dedup.Record
+	err = s.use(ctx, func(conn *pgx.Conn) (err error) {
+		records, err = t.get(ctx, conn, ids)
+		return err
+	})
+	return records, err
 }
 
 // Swap implements [dedup.Store] with one conditional statement.
@@ -62,7 +69,7 @@ func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
 	if err != nil {
 		return err
 	}
-	return t.write(ctx, s.pool, []dedup.Write{w})
+	return s.use(ctx, func(conn *pgx.Conn) error { return t.write(ctx, conn, []dedup.Write{w}) })
 }
 
 // Sweep deletes expired records, a thousand at a time, and returns how many it
@@ -73,8 +80,12 @@ func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 	for {
 		// A record is kept for an extra hour, so that every worker's clock agrees that it has
 		// expired.
-		tag, err := s.pool.Exec(ctx, `DELETE FROM `+s.tableName()+` WHERE id IN (
+		var tag pgconn.CommandTag
+		err := s.use(ctx, func(conn *pgx.Conn) (err error) {
+			tag, err = conn.Exec(ctx, `DELETE FROM `+s.tableName()+` WHERE id IN (
 			SELECT id FROM `+s.tableName()+` WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)`, batch)
+			return err
+		})
 		if err != nil {
 			return deleted, fmt.Errorf("sweeping records: %w", err)
 		}
@@ -85,40 +96,45 @@ func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 	}
 }
 
-// A session is the pool or a transaction.
-type session interface {
-	Query(context.Context, string, ...any) (pgx.Rows, error)
-	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+// write sends the writes in one round trip, and reports all that were refused.
+func (t *table) write(ctx context.Context, db *pgx.Conn, writes []dedup.Write) error {
+	var batch pgx.Batch
+	refused := t.queue(&batch, writes)
+	return t.finish(ctx, db, db.SendBatch(ctx, &batch), refused)
 }
 
-// write sends the writes in one round trip, and reports all that were refused.
-func (t *table) write(ctx context.Context, db session, writes []dedup.Write) error {
-	var batch pgx.Batch
-	var refused []string
+// queue adds the writes to a batch. Sending it fills in the ids of those that were refused.
+func (t *table) queue(batch *pgx.Batch, writes []dedup.Write) (refused *[]string) {
+	refused = new([]string)
 	for _, w := range writes {
 		r := w.Record
-		sql := t.create
-		args := pgx.NamedArgs{
-			"id": r.ID, "status": r.Status, "owner": r.Owner, "expires": nullable(r.Expires), "lease_end": nullable(r.LeaseEnd),
-			"doubt": r.Doubt, "failures": r.Failures, "error": r.Error, "fingerprint": r.Fingerprint, "data": r.Data, "outbox": r.Outbox,
-			"extra": encodeExtra(r), "now": w.Now,
+		args := []any{r.ID, string(r.Status), r.Owner, nullable(r.Expires), nullable(r.LeaseEnd), r.Doubt, r.Failures, r.Error, r.Fingerprint, r.Data, r.Outbox}
+		if t.hasExtra {
+			args = append(args, encodeExtra(r))
 		}
-		if w.Prev != nil {
-			sql = t.replace
-			args["prev_owner"] = w.Prev.Owner
-			args["prev_status"] = w.Prev.Status
-			args["prev_lease_end"] = nullable(w.Prev.LeaseEnd)
+		statement := t.create
+		if w.Prev == nil {
+			args = append(args, w.Now)
+		} else {
+			statement = t.replace
+			args = append(args, w.Prev.Owner, string(w.Prev.Status), nullable(w.Prev.LeaseEnd))
 		}
-		batch.Queue(sql, args).Exec(func(tag pgconn.CommandTag) error {
+		batch.Queue(statement, args...).Exec(func(tag pgconn.CommandTag) error {
 			if tag.RowsAffected() == 0 {
-				refused = append(refused, r.ID)
+				*refused = append(*refused, r.ID)
 			}
 			return nil
 		})
 	}
-	if err := db.SendBatch(ctx, &batch).Close(); err != nil {
+	return refused
+}
+
+// finish waits for a batch, and reads the records that stood in the way of its writes.
+func (t *table) finish(ctx context.Context, db *pgx.Conn, results pgx.BatchResults, refusedIDs *[]string) error {
+	if err := results.Close(); err != nil {
 		return fmt.Errorf("writing records: %w", err)
 	}
+	refused := *refusedIDs
 	if len(refused) == 0 {
 		return nil
 	}
@@ -136,7 +152,7 @@ func (t *table) write(ctx context.Context, db session, writes []dedup.Write) err
 	return &dedup.MismatchError{Found: found}
 }
 
-func (t *table) get(ctx context.Context, db session, ids []string) (map[string]dedup.Record, error) {
+func (t *table) get(ctx context.Context, db *pgx.Conn, ids []string) (map[string]dedup.Record, error) {
 	found, err := queryRecords(ctx, db, t.read, ids)
 	if err != nil {
 		return nil, err
@@ -148,7 +164,7 @@ func (t *table) get(ctx context.Context, db session, ids []string) (map[string]d
 	return records, nil
 }
 
-func queryRecords(ctx context.Context, db session, sql string, args ...any) ([]dedup.Record, error) {
+func queryRecords(ctx context.Context, db *pgx.Conn, sql string, args ...any) ([]dedup.Record, error) {
 	var (
 		r                 dedup.Record
 		expires, leaseEnd pgtype.Timestamptz

@@ -116,6 +116,9 @@ func TestPostgres(t *testing.T) {
 			if _, failure := tx.Exec(ctx, m.Body.SQL); m.Body.ID != "careless" {
 				err = errors.Join(err, failure)
 			}
+			if m.Body.ID == "idles" {
+				time.Sleep(300 * time.Millisecond)
+			}
 			return err
 		})
 		for id, test := range map[string][2]string{
@@ -127,6 +130,10 @@ func TestPostgres(t *testing.T) {
 			"rows open":  {"SELECT 1", "failed"},
 			"impatient":  {"SELECT pg_sleep(2)", "failed"},
 			"odd error":  {"", "failed"},
+			"limit":      {"DO $$ BEGIN RAISE SQLSTATE '53400'; END $$", "failed"},
+			"internal":   {"DO $$ BEGIN RAISE SQLSTATE 'XX000'; END $$", "failed"},
+			"disk full":  {"DO $$ BEGIN RAISE disk_full; END $$", "unavailable"},
+			"idles":      {"SET LOCAL idle_in_transaction_session_timeout = 20", "failed"},
 			"rolls back": {"ROLLBACK", "unavailable"},
 			"cut off":    {"SELECT pg_terminate_backend(pg_backend_pid())", "unavailable"},
 			"contended":  {"DO $$ BEGIN RAISE serialization_failure; END $$", "unavailable"},

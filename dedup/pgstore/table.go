@@ -4,28 +4,36 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // A table holds the statements that suit one form of the table.
 type table struct {
 	create, replace, read, page string
+	hasExtra                    bool
 }
 
 func newTable(name string, hasExtra bool) *table {
 	columns := `status, owner, expires, lease_end, doubt, failures, error, fingerprint, data, outbox`
-	values := `@status, @owner, @expires, @lease_end, @doubt, @failures, @error, @fingerprint, @data, @outbox`
+	values := `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11`
+	last := 11
 	selected := columns + `, NULL::text`
 	if hasExtra {
 		columns += `, extra`
-		values += `, @extra`
+		values += `, $12`
+		last++
 		selected = columns
 	}
+	// The parameters of a condition follow those of the record.
+	condition := func(n int) string { return fmt.Sprintf("$%d", last+n) }
 	return &table{
+		hasExtra: hasExtra,
 		// An insert that meets an uncommitted row waits for its transaction to end.
-		create: `INSERT INTO ` + name + ` AS r (id, ` + columns + `) VALUES (@id, ` + values + `)
-			ON CONFLICT (id) DO UPDATE SET (` + columns + `) = (` + values + `) WHERE r.expires <= @now`,
+		create: `INSERT INTO ` + name + ` AS r (id, ` + columns + `) VALUES ($1, ` + values + `)
+			ON CONFLICT (id) DO UPDATE SET (` + columns + `) = (` + values + `) WHERE r.expires <= ` + condition(1),
 		replace: `UPDATE ` + name + ` SET (` + columns + `) = (` + values + `)
-			WHERE id = @id AND owner = @prev_owner AND status = @prev_status AND lease_end IS NOT DISTINCT FROM @prev_lease_end`,
+			WHERE id = $1 AND owner = ` + condition(1) + ` AND status = ` + condition(2) + ` AND lease_end IS NOT DISTINCT FROM ` + condition(3),
 		read: `SELECT id, ` + selected + ` FROM ` + name + ` WHERE id = ANY($1)`,
 		page: `SELECT id, ` + selected + ` FROM ` + name + ` WHERE id > $1 AND status <> $2 ORDER BY id LIMIT $3`,
 	}
@@ -41,8 +49,10 @@ func (s *Store) table(ctx context.Context) (*table, error) {
 		return nil, err
 	}
 	var hasExtra bool
-	err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute
+	err := s.use(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute
 		WHERE attrelid = $1::text::regclass AND attname = 'extra')`, s.tableName()).Scan(&hasExtra)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("inspecting the table %s: %w", s.name, err)
 	}
