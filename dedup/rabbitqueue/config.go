@@ -42,6 +42,10 @@ type Config struct {
 	// before they are cancelled. The default is 25 s.
 	Drain time.Duration
 
+	// Timeout limits each wait for the broker: to connect, to subscribe, and to confirm
+	// a dead letter. The default is 30 s.
+	Timeout time.Duration
+
 	// Logger receives reports of trouble with RabbitMQ itself. The default is
 	// slog.Default().
 	Logger *slog.Logger
@@ -64,16 +68,9 @@ func (c Config) withDefaults() (Config, error) {
 	c.RetryDelay = cmp.Or(c.RetryDelay, 2*time.Second)
 	c.MaxRetryDelay = cmp.Or(c.MaxRetryDelay, max(time.Minute, c.RetryDelay))
 	c.Drain = cmp.Or(c.Drain, 25*time.Second)
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	c.Logger = cmp.Or(c.Logger, logs.Default())
-	var errs []error
-	if !validURL(c.URL) {
-		errs = append(errs, errors.New("Config.URL must be an amqp or amqps URL, with its user, password and virtual host percent-encoded"))
-	}
-	if c.AMQP.Recovery != nil {
-		// A recovered channel numbers its deliveries afresh, so a late
-		// acknowledgement would remove some other message.
-		errs = append(errs, errors.New("Config.AMQP.Recovery must be nil: Consume reconnects by itself"))
-	}
+	errs := []error{c.broker().check("Config")}
 	if c.Queue == "" || c.DeadLetterQueue == "" || c.Queue == c.DeadLetterQueue {
 		errs = append(errs, errors.New("Config.Queue and Config.DeadLetterQueue must name two queues"))
 	}
@@ -87,6 +84,29 @@ func (c Config) withDefaults() (Config, error) {
 		errs = append(errs, fmt.Errorf("Config.Drain is %v; it must be at least 1ms", c.Drain))
 	}
 	return c, errors.Join(errs...)
+}
+
+func (c Config) broker() broker {
+	return broker{url: c.URL, amqp: c.AMQP, timeout: c.Timeout, logger: c.Logger}
+}
+
+var errBadURL = errors.New("URL must be an amqp or amqps URL, with its user, password and virtual host percent-encoded")
+
+// check names each wrong setting as a field of the given type.
+func (b broker) check(typeName string) error {
+	var errs []error
+	if !validURL(b.url) {
+		errs = append(errs, fmt.Errorf("%s.%w", typeName, errBadURL))
+	}
+	if b.amqp.Recovery != nil {
+		// A recovered channel numbers its deliveries afresh, so a late
+		// acknowledgement would remove some other message.
+		errs = append(errs, fmt.Errorf("%s.AMQP.Recovery must be nil: this package reconnects by itself", typeName))
+	}
+	if b.timeout < time.Millisecond {
+		errs = append(errs, fmt.Errorf("%s.Timeout is %v; it must be at least 1ms", typeName, b.timeout))
+	}
+	return errors.Join(errs...)
 }
 
 // validURL does not say why a URL is invalid, because the parsers' errors may quote

@@ -35,6 +35,7 @@ func TestBroker(t *testing.T) {
 				"dead letter": testDeadLetter, "dead-letter queue deleted": testDeadLetterQueueDeleted,
 				"dead-letter queue refuses": testDeadLetterQueueRefuses, "huge headers": testHugeHeaders,
 				"wrong settings": testWrongSettings,
+				"sender":         testSender, "sender refused": testSenderRefused, "sender reconnects": testSenderReconnects, "outbox": testOutbox,
 			} {
 				running.Go(func() {
 					t.Run(name, func(t *testing.T) { test(newRig(t, broker.URL, amqp.Table{"x-queue-type": kind})) })

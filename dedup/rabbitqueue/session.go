@@ -19,8 +19,6 @@ const (
 	// settle is time for the last acknowledgements to land. Nothing confirms them,
 	// and a quorum queue drops those still on their way when the channel closes.
 	settle = 500 * time.Millisecond
-
-	closeTimeout = 3 * time.Second
 )
 
 // A session is the life of one connection. When it ends, the broker takes back
