@@ -1,0 +1,190 @@
+package pgstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sqsonce/sqsonce/dedup/health"
+)
+
+const (
+	defaultRelayInterval = 200 * time.Millisecond
+	defaultRelayTimeout  = 30 * time.Second
+	defaultRelayGrace    = 30 * time.Second
+	pauseAfterFailure    = time.Second
+)
+
+// A Relay sends the messages in an [Outbox], and deletes each once its queue has
+// confirmed it. Several may run at once. It keeps no state in a database session.
+//
+// A message that cannot be sent is tried again for ever, at least once a minute. It
+// holds back the later messages of its group, and no others.
+type Relay struct {
+	// Pool connects to the primary. Sending takes up to half of its connections, one
+	// for each queue that is being sent to. It is required.
+	Pool *pgxpool.Pool
+
+	// Outbox is what to send, and how. Its table must exist. It is required.
+	Outbox Outbox
+
+	// Records is optional. If it is set, the relay also sends the outboxes that
+	// consumers left unsent in that store. Apply [Store.RelaySchema] first.
+	Records *Store
+
+	// Grace is the least time for which such an outbox is left to its consumer. The
+	// default is 30 seconds.
+	Grace time.Duration
+
+	// Retention is how long such a record is kept once its outbox is sent. Set it to
+	// the longest that the store's consumers use. The default is dedup.DefaultRetention.
+	Retention time.Duration
+
+	// Interval is how often the relay looks for new messages. The default is 200 ms.
+	Interval time.Duration
+
+	// Timeout limits each wait for the database or a queue. The default is 30 seconds.
+	Timeout time.Duration
+
+	// Health is optional. It counts as connected while the outbox can be read, and
+	// is told of every failure.
+	Health *health.Monitor
+
+	// Logger is slog.Default() unless it is set.
+	Logger *slog.Logger
+}
+
+// Run relays until ctx ends, and then returns nil. A send that this cuts short is made
+// again by the next relay. Run returns an error only if a field is wrong; it logs
+// any other trouble, and tries again.
+func (r Relay) Run(ctx context.Context) error {
+	if err := r.validate(); err != nil {
+		return err
+	}
+	r.Interval = cmp.Or(r.Interval, defaultRelayInterval)
+	r.Timeout = cmp.Or(r.Timeout, defaultRelayTimeout)
+	r.Grace = cmp.Or(r.Grace, defaultRelayGrace)
+	r.Logger = cmp.Or(r.Logger, slog.Default())
+
+	var workers sync.WaitGroup
+	if r.Records != nil {
+		workers.Go(func() { r.watchRecords(ctx) })
+	}
+	r.watchOutbox(ctx, &workers)
+	r.Health.SetConnected(false)
+	workers.Wait()
+	return nil
+}
+
+func (r Relay) validate() error {
+	if r.Pool == nil {
+		return errors.New("pgstore: Relay.Pool is nil")
+	}
+	if min(r.Interval, r.Timeout, r.Grace, r.Retention) < 0 {
+		return errors.New("pgstore: a Relay's Interval, Timeout, Grace and Retention must not be negative")
+	}
+	if r.Records != nil {
+		if err := r.Records.Validate(); err != nil {
+			return err
+		}
+	}
+	return r.Outbox.validate()
+}
+
+// watchOutbox keeps one worker running for each queue that has messages, until ctx ends.
+func (r Relay) watchOutbox(ctx context.Context, workers *sync.WaitGroup) {
+	var working sync.Map // its keys are the queues that have a worker
+	slots := make(chan struct{}, max(1, r.Pool.Stat().MaxConns()/2))
+	for ctx.Err() == nil {
+		queues, err := r.queues(ctx)
+		r.Health.SetConnected(err == nil)
+		if err != nil {
+			r.report(ctx, err)
+			sleep(ctx, pauseAfterFailure)
+			continue
+		}
+		for _, queue := range queues {
+			_, hasWorker := working.LoadOrStore(queue, true)
+			if hasWorker {
+				continue
+			}
+			workers.Go(func() {
+				defer working.Delete(queue)
+				r.drain(ctx, queue, slots)
+			})
+		}
+		sleep(ctx, r.Interval)
+	}
+}
+
+// queues lists the queues that have messages. It steps through the index from one
+// queue to the next, so a backlog does not slow it.
+func (r Relay) queues(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	table := r.Outbox.table().Sanitize()
+	// CollectRows reports the query's error.
+	rows, _ := r.Pool.Query(ctx, `WITH RECURSIVE found AS (
+			SELECT min(queue) AS queue FROM `+table+`
+			UNION ALL
+			SELECT (SELECT min(queue) FROM `+table+` WHERE queue > found.queue) FROM found WHERE queue IS NOT NULL)
+		SELECT queue FROM found WHERE queue IS NOT NULL`)
+	queues, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, fmt.Errorf("reading the outbox %s: %w", table, err)
+	}
+	return queues, nil
+}
+
+// drain sends to one queue until nothing more can be sent. It takes a slot for each
+// batch, so that queues take turns.
+func (r Relay) drain(ctx context.Context, queue string, slots chan struct{}) {
+	for {
+		var sent int
+		var failed bool
+		for _, selection := range []string{selectRetry, selectNew} {
+			select {
+			case slots <- struct{}{}:
+			case <-ctx.Done():
+				return
+			}
+			n, err := r.sendBatch(ctx, queue, selection)
+			<-slots
+			sent += n
+			if err != nil {
+				failed = true
+				r.report(ctx, fmt.Errorf("relaying to %s: %w", queue, err))
+			}
+		}
+		if sent > 0 {
+			continue
+		}
+		if failed {
+			sleep(ctx, pauseAfterFailure)
+		}
+		return
+	}
+}
+
+// report makes a failure known, unless the relay is stopping.
+func (r Relay) report(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	r.Logger.ErrorContext(ctx, "the relay failed, and will try again", "error", err)
+	r.Health.NoteError(err)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
