@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,7 +16,8 @@ import (
 // RelaySchema returns the SQL for the index with which a [Relay] finds unsent outboxes
 // among the store's records. Running it again changes nothing.
 func (s *Store) RelaySchema() string {
-	return `CREATE INDEX IF NOT EXISTS sqsonce_records_unsent ON sqsonce_records (id) WHERE status = 'COMMITTED';` + "\n"
+	index := indexOn(strings.Split(s.name, "."), "unsent")
+	return `CREATE INDEX IF NOT EXISTS ` + index + ` ON ` + s.tableName() + ` (id) WHERE status = 'COMMITTED';` + "\n"
 }
 
 // An unsentRecord names one commit whose outbox is unsent.
@@ -53,7 +55,7 @@ func (r Relay) unsentRecords(ctx context.Context) (map[unsentRecord]bool, error)
 	found := map[unsentRecord]bool{}
 	var record unsentRecord
 	// The status is a literal, so that every plan can use the partial index.
-	rows, _ := r.Records.pool.Query(ctx, `SELECT id, owner FROM sqsonce_records WHERE status = 'COMMITTED'`) // ForEachRow reports its error
+	rows, _ := r.Records.pool.Query(ctx, `SELECT id, owner FROM `+r.Records.tableName()+` WHERE status = 'COMMITTED'`) // ForEachRow reports its error
 	_, err := pgx.ForEachRow(rows, []any{&record.ID, &record.Owner}, func() error {
 		found[record] = true
 		return nil

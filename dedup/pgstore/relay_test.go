@@ -1,0 +1,355 @@
+//go:build unix
+
+package pgstore_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/deduptest"
+	"github.com/sqsonce/sqsonce/dedup/health"
+	"github.com/sqsonce/sqsonce/dedup/pgstore"
+	"github.com/sqsonce/sqsonce/internal/dev/servers"
+)
+
+// A faultySender keeps what it is sent, unless its fault returns an error.
+type faultySender struct {
+	deduptest.Outbox
+	fault func(context.Context, dedup.Outgoing) error
+}
+
+func (*faultySender) Check(m dedup.Outgoing) error {
+	if m.Queue == "" {
+		return errors.New("no queue")
+	}
+	return nil
+}
+
+func (s *faultySender) Send(ctx context.Context, messages ...dedup.Outgoing) error {
+	for _, m := range messages {
+		if s.fault != nil {
+			if err := s.fault(ctx, m); err != nil {
+				return err
+			}
+		}
+		_ = s.Outbox.Send(ctx, m) // it never fails
+	}
+	return nil
+}
+
+// A relayTest is an outbox in a database of its own.
+type relayTest struct {
+	database
+	sender *faultySender
+	relay  pgstore.Relay
+}
+
+func (r *relayTest) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *relayTest) emit(messages ...dedup.Outgoing) {
+	tx := r.begin(messages...)
+	r.must(tx.Commit(r.Context()))
+}
+
+func (r *relayTest) begin(messages ...dedup.Outgoing) pgx.Tx {
+	tx, err := r.pool.Begin(r.Context())
+	r.must(err)
+	r.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	for _, m := range messages {
+		r.must(r.relay.Outbox.Emit(r.Context(), tx, m))
+	}
+	return tx
+}
+
+func (r *relayTest) start() (stop func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	relay := r.relay
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := relay.Run(ctx); err != nil {
+			r.Error(err)
+		}
+	})
+	stop = func() { cancel(); running.Wait() }
+	r.Cleanup(stop)
+	return stop
+}
+
+func (r *relayTest) await(what string, holds func() bool) {
+	r.Helper()
+	for end := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(end) {
+			r.Fatalf("gave up waiting until %s; the status is %+v", what, r.relay.Health.Status())
+		}
+	}
+}
+
+func (r *relayTest) awaitLeft(want int) {
+	r.Helper()
+	r.await(fmt.Sprint(want, " messages are left"), func() bool {
+		var left int
+		r.must(r.pool.QueryRow(r.Context(), `SELECT count(*) FROM "Out box"`).Scan(&left))
+		return left == want
+	})
+}
+
+// mustHaveSent checks the bodies of a group's first arrivals. A resend under a new id
+// would count as a first arrival.
+func (r *relayTest) mustHaveSent(group string, want ...string) {
+	r.Helper()
+	var got []string
+	seen := map[string]bool{}
+	for _, m := range r.sender.Sent() {
+		if m.Group == group && !seen[m.ID] {
+			got = append(got, m.Body)
+		}
+		seen[m.ID] = true
+	}
+	if !slices.Equal(got, want) {
+		r.Errorf("group %q got %q, want %q", group, got, want)
+	}
+}
+
+func inGroup(group, body string) dedup.Outgoing {
+	return dedup.Outgoing{Queue: "q", Group: group, Body: body}
+}
+
+func TestRelay(t *testing.T) {
+	t.Parallel()
+	server := servers.Postgres(t)
+	for name, test := range map[string]func(*relayTest){
+		"only what commits is sent, unchanged":     relaysWhatCommits,
+		"a late commit is not skipped":             relaysLateCommit,
+		"several relays keep each group's order":   relaysInOrder,
+		"a bad message holds back only its group":  relaysPastBadMessage,
+		"a silent queue holds back no other":       relaysPastSilentQueue,
+		"a frozen relay is replaced":               relaysPastFrozenRelay,
+		"it stops during a send":                   relayStops,
+		"it sends what a consumer left":            relaysRecords,
+		"bad settings and messages are refused":    relayRefuses,
+		"it reports a table that it cannot access": relayReportsMissingTable,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := &relayTest{database: newDatabase(t, server, "repeatable read"), sender: new(faultySender)}
+			r.relay = pgstore.Relay{
+				Pool: r.pool, Outbox: pgstore.Outbox{Sender: r.sender, Table: "Out box"},
+				Interval: 5 * time.Millisecond, Health: new(health.Monitor), Logger: slog.New(slog.DiscardHandler),
+			}
+			r.exec(r.relay.Outbox.Schema() + r.relay.Outbox.Schema())
+			test(r)
+		})
+	}
+}
+
+func relaysWhatCommits(r *relayTest) {
+	whole := dedup.Outgoing{Queue: "q", Body: "\x00<é>", Group: "whole", ID: "mine", TraceHeader: "trace", Attributes: map[string]string{"a": "b"}}
+	r.emit(whole)
+	r.must(r.begin(inGroup("g", "rolled back")).Rollback(r.Context()))
+	db := stdlib.OpenDBFromPool(r.pool)
+	defer db.Close()
+	for _, body := range []string{"rolled back", "committed"} {
+		tx, err := db.BeginTx(r.Context(), nil)
+		r.must(err)
+		r.must(r.relay.Outbox.EmitSQL(r.Context(), tx, inGroup("g", body)))
+		if body == "committed" {
+			r.must(tx.Commit())
+		} else {
+			r.must(tx.Rollback())
+		}
+	}
+	r.start()
+	r.awaitLeft(0)
+	r.mustHaveSent("g", "committed")
+	if got := r.sender.Sent()[0]; !reflect.DeepEqual(got, whole) {
+		r.Errorf("sent %+v, want %+v", got, whole)
+	}
+}
+
+func relaysLateCommit(r *relayTest) {
+	late := r.begin(inGroup("g", "late"))
+	r.emit(inGroup("g", "prompt"))
+	r.start()
+	r.awaitLeft(0)
+	r.must(late.Commit(r.Context()))
+	r.awaitLeft(0)
+	r.mustHaveSent("g", "prompt", "late")
+}
+
+func relaysInOrder(r *relayTest) {
+	var calls atomic.Int64
+	r.sender.fault = func(context.Context, dedup.Outgoing) error {
+		if calls.Add(1)%97 == 0 {
+			return errors.New("not now")
+		}
+		return nil
+	}
+	for range 3 {
+		r.start()
+	}
+	var want []string
+	for i := range 120 {
+		body := fmt.Sprint(i)
+		want = append(want, body)
+		r.emit(inGroup("a", body), inGroup("b", body))
+	}
+	r.awaitLeft(0)
+	r.mustHaveSent("a", want...)
+	r.mustHaveSent("b", want...)
+}
+
+func relaysPastBadMessage(r *relayTest) {
+	var mended atomic.Bool
+	r.sender.fault = func(_ context.Context, m dedup.Outgoing) error {
+		if m.Body == "bad" && !mended.Load() {
+			return errors.New("too large")
+		}
+		return nil
+	}
+	r.emit(inGroup("a", "before"), inGroup("a", "bad"), inGroup("a", "after"), inGroup("b", "other"), inGroup("", "bad"), inGroup("", "loose"))
+	r.start()
+	r.awaitLeft(3)
+	r.emit(inGroup("a", "new"), inGroup("b", "new"))
+	r.awaitLeft(4)
+	r.mustHaveSent("a", "before")
+	r.mustHaveSent("b", "other", "new")
+	r.mustHaveSent("", "loose")
+	if got := r.relay.Health.Status().LastError; !strings.Contains(got, "too large") {
+		r.Errorf("the last error is %q", got)
+	}
+	mended.Store(true)
+	r.awaitLeft(0)
+	r.mustHaveSent("a", "before", "bad", "after", "new")
+}
+
+func relaysPastSilentQueue(r *relayTest) {
+	const silentQueues = 8 // more than the relay sends to at once
+	r.sender.fault = func(ctx context.Context, m dedup.Outgoing) error {
+		if m.Queue == "q" {
+			return nil
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	for i := range silentQueues {
+		r.emit(dedup.Outgoing{Queue: fmt.Sprint("silent", i)})
+	}
+	r.relay.Timeout = 300 * time.Millisecond
+	r.start()
+	r.await("a silent queue is reported", func() bool { return strings.Contains(r.relay.Health.Status().LastError, "silent") })
+	r.emit(inGroup("g", "healthy"))
+	r.awaitLeft(silentQueues)
+	r.mustHaveSent("g", "healthy")
+}
+
+func relaysPastFrozenRelay(r *relayTest) {
+	var frozen atomic.Bool
+	r.sender.fault = func(context.Context, dedup.Outgoing) error {
+		if !frozen.Swap(true) {
+			<-r.Context().Done() // it ignores its own time limit
+		}
+		return nil
+	}
+	r.emit(inGroup("g", "1"), inGroup("g", "2"))
+	r.relay.Timeout = 300 * time.Millisecond
+	r.start()
+	r.await("the first relay freezes", frozen.Load)
+	r.start()
+	r.awaitLeft(0)
+	r.mustHaveSent("g", "1", "2")
+}
+
+func relayStops(r *relayTest) {
+	r.sender.fault = func(ctx context.Context, _ dedup.Outgoing) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	r.emit(inGroup("g", "1"))
+	r.relay.Timeout = time.Hour
+	stop := r.start()
+	r.await("it is sending", func() bool { return r.relay.Health.Status().InFlight == 1 })
+	stop()
+	r.awaitLeft(1)
+	if s := r.relay.Health.Status(); s.Connected || s.InFlight != 0 || s.LastError != "" {
+		r.Errorf("the status is %+v", s)
+	}
+}
+
+func relaysRecords(r *relayTest) {
+	store := r.WithTable("own")
+	r.exec(store.Schema() + store.RelaySchema() + store.RelaySchema())
+	r.sender.fault = func(_ context.Context, m dedup.Outgoing) error {
+		if m.Queue == "gone" {
+			return errors.New("no such queue")
+		}
+		return nil
+	}
+	for id, outbox := range map[string]string{
+		"n#good": `[{"queue":"q","group":"g","body":"1","id":"x"},{"queue":"q","group":"g","body":"2","id":"y"}]`,
+		"n#bad":  `[{"queue":"gone","body":"3","id":"z"}]`,
+	} {
+		record := dedup.Record{ID: id, Status: dedup.StatusCommitted, Owner: "o", Outbox: outbox}
+		r.must(store.Swap(r.Context(), dedup.Write{Record: record, Now: time.Now()}))
+	}
+	r.relay.Records = store
+	r.relay.Grace = 50 * time.Millisecond
+	r.relay.Retention = 1000 * 24 * time.Hour
+	r.start()
+	r.await("one is sent and kept, and the other reported", func() bool {
+		records, err := store.Get(r.Context(), []string{"n#good", "n#bad"})
+		r.must(err)
+		good := records["n#good"]
+		return good.Status == dedup.StatusCompleted && time.Until(good.Expires) > 999*24*time.Hour &&
+			records["n#bad"].Status == dedup.StatusCommitted && strings.Contains(r.relay.Health.Status().LastError, "n#bad")
+	})
+	r.mustHaveSent("g", "1", "2")
+}
+
+func relayRefuses(r *relayTest) {
+	tx := r.begin()
+	for _, m := range []dedup.Outgoing{{Body: "no queue"}, inGroup("g", "\xff")} {
+		if r.relay.Outbox.Emit(r.Context(), tx, m) == nil {
+			r.Errorf("%+v was accepted", m)
+		}
+	}
+	r.must(tx.Commit(r.Context()))
+	r.awaitLeft(0)
+	for field, relay := range map[string]pgstore.Relay{
+		"Pool":    {Outbox: r.relay.Outbox},
+		"Sender":  {Pool: r.pool},
+		"Table":   {Pool: r.pool, Outbox: pgstore.Outbox{Sender: r.sender, Table: "a.b.c"}},
+		"Timeout": {Pool: r.pool, Outbox: r.relay.Outbox, Timeout: -1},
+	} {
+		if err := relay.Run(r.Context()); err == nil || !strings.Contains(err.Error(), field) {
+			r.Errorf("a bad %s gave %v", field, err)
+		}
+	}
+}
+
+func relayReportsMissingTable(r *relayTest) {
+	r.relay.Outbox.Table = "missing"
+	r.start()
+	r.await("it is reported", func() bool {
+		s := r.relay.Health.Status()
+		return !s.Connected && strings.Contains(s.LastError, "missing")
+	})
+	r.exec(r.relay.Outbox.Schema())
+	r.await("it recovers", func() bool { return r.relay.Health.Status().Connected })
+}
