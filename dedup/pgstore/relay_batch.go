@@ -71,8 +71,12 @@ func (r Relay) claim(ctx context.Context, tx pgx.Tx, queue, selection string) ([
 	table := r.Outbox.table().Sanitize()
 	idleLimit := strconv.FormatInt(2*r.Timeout.Milliseconds(), 10)
 	var locked bool
+	// The table is usually empty, so its statistics hide a sudden backlog. The planner
+	// would then compare every pair of rows, unless it is told to follow the indexes.
 	err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock(hashtextextended($1, $2::text::regclass::oid::bigint)),
-		set_config('idle_in_transaction_session_timeout', $3, true)`, queue, table, idleLimit).Scan(&locked, nil)
+		set_config('idle_in_transaction_session_timeout', $3, true),
+		set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)`,
+		queue, table, idleLimit).Scan(&locked, nil, nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("locking the queue: %w", err)
 	}

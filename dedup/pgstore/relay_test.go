@@ -142,6 +142,7 @@ func TestRelay(t *testing.T) {
 		"a bad message holds back only its group":  relaysPastBadMessage,
 		"a silent queue holds back no other":       relaysPastSilentQueue,
 		"a frozen relay is replaced":               relaysPastFrozenRelay,
+		"a sudden backlog is read by index":        relaysBacklog,
 		"it stops during a send":                   relayStops,
 		"it sends what a consumer left":            relaysRecords,
 		"bad settings and messages are refused":    relayRefuses,
@@ -274,6 +275,17 @@ func relaysPastFrozenRelay(r *relayTest) {
 	r.start()
 	r.awaitLeft(0)
 	r.mustHaveSent("g", "1", "2")
+}
+
+// Without statistics, a careless plan takes minutes over this backlog.
+func relaysBacklog(r *relayTest) {
+	r.exec(`ALTER TABLE "Out box" SET (autovacuum_enabled = false);
+		INSERT INTO "Out box" (queue, group_id, message) SELECT 'q', i % 10, '{}' FROM generate_series(1, 30000) AS i`)
+	r.start()
+	r.awaitLeft(0)
+	if sent := len(r.sender.Sent()); sent != 30000 {
+		r.Errorf("%d were sent", sent)
+	}
 }
 
 func relayStops(r *relayTest) {
