@@ -52,5 +52,8 @@ func (s *Store) WithLayout(l Layout) *Store {
 	if err != nil {
 		c.invalid = errors.Join(c.invalid, fmt.Errorf("dynamostore: %w", err))
 	}
+	if s.batcher != nil {
+		return c.WithBatchedWrites() // the statements name the layout's attributes
+	}
 	return &c
 }

@@ -46,6 +46,7 @@ type Store struct {
 	client  Client
 	table   string
 	names   recorditem.Names
+	batcher *batcher // nil unless writes are batched
 	invalid error
 }
 
@@ -146,8 +147,16 @@ func (s *Store) readItems(ctx context.Context, table string, keys []item, seed s
 	}
 }
 
-// Swap implements [dedup.Store] with a conditional put.
+// Swap implements [dedup.Store] with a conditional put, or as
+// [Store.WithBatchedWrites] describes.
 func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
+	if s.batcher != nil && batchable(w) {
+		return s.batcher.swap(ctx, w)
+	}
+	return s.swapAlone(ctx, w)
+}
+
+func (s *Store) swapAlone(ctx context.Context, w dedup.Write) error {
 	put := s.put(w)
 	for try := 1; ; try++ {
 		_, err := s.client.PutItem(ctx, &dynamodb.PutItemInput{

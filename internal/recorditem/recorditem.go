@@ -59,33 +59,61 @@ func Number(n int64) types.AttributeValue {
 	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
 }
 
-// Encode returns the item for a record. Apart from the key and the status, it
-// leaves out every attribute that has its zero value.
+// An Attribute is one part of a record. Its Value is nil if the item leaves it out.
+type Attribute struct {
+	Name  string
+	Value types.AttributeValue
+}
+
+// Attributes returns every part of a record but its key, always in the same order.
+// Apart from the status, a part that has its zero value is left out of the item.
+func (names Names) Attributes(r dedup.Record) [14]Attribute {
+	return [...]Attribute{
+		{names.Status, String(string(r.Status))},
+		{names.Expires, numberIf(!r.Expires.IsZero(), r.Expires.Unix())},
+		{names.LeaseEnd, numberIf(!r.LeaseEnd.IsZero(), r.LeaseEnd.UnixMilli())},
+		{Owner, optionalString(r.Owner)},
+		{Doubt, optionalFlag(r.Doubt)},
+		{Failures, numberIf(r.Failures != 0, int64(r.Failures))},
+		{Error, optionalString(r.Error)},
+		{Fingerprint, optionalString(r.Fingerprint)},
+		{names.Data, optionalString(r.Data)},
+		{Outbox, optionalString(r.Outbox)},
+		{Kind, optionalString(r.Kind)},
+		{Steps, optionalString(r.Steps)},
+		{Unfinished, numberIf(r.Unfinished != 0, int64(r.Unfinished))},
+		{FailuresByPayload, optionalString(r.FailuresByPayload)},
+	}
+}
+
+func numberIf(present bool, n int64) types.AttributeValue {
+	if !present {
+		return nil
+	}
+	return Number(n)
+}
+
+func optionalString(s string) types.AttributeValue {
+	if s == "" {
+		return nil
+	}
+	return String(s)
+}
+
+func optionalFlag(set bool) types.AttributeValue {
+	if !set {
+		return nil
+	}
+	return &types.AttributeValueMemberBOOL{Value: true}
+}
+
+// Encode returns the item for a record.
 func (names Names) Encode(r dedup.Record) map[string]types.AttributeValue {
 	it := names.Key(r.ID)
-	it[names.Status] = String(string(r.Status))
-	for _, a := range [...]struct{ name, value string }{
-		{Owner, r.Owner}, {Error, r.Error}, {Fingerprint, r.Fingerprint}, {names.Data, r.Data}, {Outbox, r.Outbox},
-		{Kind, r.Kind}, {Steps, r.Steps}, {FailuresByPayload, r.FailuresByPayload},
-	} {
-		if a.value != "" {
-			it[a.name] = String(a.value)
+	for _, a := range names.Attributes(r) {
+		if a.Value != nil {
+			it[a.Name] = a.Value
 		}
-	}
-	if !r.Expires.IsZero() {
-		it[names.Expires] = Number(r.Expires.Unix())
-	}
-	if !r.LeaseEnd.IsZero() {
-		it[names.LeaseEnd] = Number(r.LeaseEnd.UnixMilli())
-	}
-	if r.Failures != 0 {
-		it[Failures] = Number(int64(r.Failures))
-	}
-	if r.Unfinished != 0 {
-		it[Unfinished] = Number(int64(r.Unfinished))
-	}
-	if r.Doubt {
-		it[Doubt] = &types.AttributeValueMemberBOOL{Value: true}
 	}
 	return it
 }
