@@ -1,10 +1,12 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-powertools test-adapters test-install test-releases test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
+.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
 APIDIFF := .tools/apidiff-v0.0.0-20261121134650-e1094eeca1b5
 MINISTACK := .tools/ministack/installed
+DYNOXIDE_VERSION := 3.2.0
+DYNOXIDE := .tools/dynoxide-$(DYNOXIDE_VERSION)/bin/dynoxide
 SAM_CLI := .tools/sam/installed
 PEERS := .tools/peers/installed bench/peers/dist/payments.cjs
 SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
@@ -30,6 +32,9 @@ test: ## Run every test that needs only Go, with the race detector
 
 test-ministack: $(MINISTACK) ## Run the DynamoDB tests on a stricter emulator (needs Python)
 	infra/with-ministack go test $(RACE) -count=1 -tags ministack ./dedup/dynamostore ./functions/...
+
+test-dynoxide: $(DYNOXIDE) ## Test batched writes on a second emulator (needs Rust and Python)
+	infra/with-dynoxide $(DYNOXIDE) go test $(RACE) -count=1 -tags ministack -run Batched ./dedup/dynamostore
 
 test-powertools: $(PEERS) ## Share a table with the real Powertools packages (needs Node.js and Python)
 	$(LOCAL) go test $(RACE) -count=1 -tags powertools ./proof/interop
@@ -64,7 +69,7 @@ drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short fo
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
 
-tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) ## Install every pinned tool under .tools now, not on first use
+tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) ## Install every pinned tool under .tools now, not on first use
 
 lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
@@ -128,6 +133,11 @@ $(APIDIFF):
 $(ACTIONLINT):
 	$(INSTALL) github.com/rhysd/actionlint/cmd/actionlint@$(lastword $(subst -, ,$@))
 	mv .tools/actionlint $@
+
+# A debug build compiles several times faster, and is quick enough for tests.
+$(DYNOXIDE):
+	CARGO_PROFILE_DEV_DEBUG=false cargo install dynoxide-rs --version $(DYNOXIDE_VERSION) --locked --debug --quiet \
+		--no-default-features --features native-sqlite,http-server,cli --root .tools/dynoxide-$(DYNOXIDE_VERSION)
 
 bench/peers/node_modules/.package-lock.json: bench/peers/package-lock.json
 	cd bench/peers && npm ci --ignore-scripts --no-audit --no-fund --silent
