@@ -39,6 +39,16 @@ type breaker struct {
 
 func (b *breaker) isOpen() bool { return len(b.failing) >= keysToOpen }
 
+// isQuiet reports whether no key has failed since the last success.
+func (b *breaker) isQuiet() bool {
+	if b == nil {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.failing) == 0
+}
+
 // A passage is a breaker's answer to a message that wants to run.
 type passage struct {
 	allowed     bool

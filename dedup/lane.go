@@ -103,7 +103,8 @@ func (l *lane) process(j *job) Result {
 }
 
 func (l *lane) processOnce(j *job) (result Result) {
-	if !j.attempt.mayRun() {
+	claimedAhead := j.attempt.verdict() == mine
+	if !j.attempt.mayRun() && !claimedAhead {
 		return l.resultFromRecord(j)
 	}
 	if j.attempt.killsItsWorker() {
@@ -114,6 +115,7 @@ func (l *lane) processOnce(j *job) (result Result) {
 	}
 	ad, refusal := l.admit(j)
 	if ad == nil {
+		l.giveBackClaim(j)
 		return refusal
 	}
 	defer func() { ad.leave(result.Outcome) }()

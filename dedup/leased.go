@@ -23,7 +23,8 @@ func Leased[T any](store Store, handler func(context.Context, Message[T]) error)
 func runLeased[T any](l *lane, j *job, ad *admission, handler func(context.Context, Message[T]) error) Result {
 	ctx := l.handlerContext(j)
 	w := ad.newWatch(1)
-	laneLease := lease{records: j.route.records, attempt: &j.attempt, deadline: ad.timetable.deadline, timedOut: w.timedOut}
+	laneLease := l.leaseOf(j)
+	laneLease.timedOut = w.timedOut
 	claimed, err := laneLease.claim(ctx)
 	if err != nil {
 		return Result{Outcome: Unavailable, Err: err}
@@ -41,14 +42,17 @@ func runLeased[T any](l *lane, j *job, ad *admission, handler func(context.Conte
 		result = runClaimed(ctx, handlerLease, j.route.rules.holdOnDoubt, ad.judge, func(ctx context.Context, doubt bool) handlerEnd {
 			return w.runHandler(ctx, func(ctx context.Context) error { return callHandler(ctx, j, doubt, handler) })
 		})
-		if result.Outcome == Processed {
-			result = completeLeased(ctx, j, handlerLease, w)
+		if result.Outcome == Processed && w.wasAbandoned() {
+			completeLeased(ctx, j, handlerLease, w)
 		}
 	})
 	if !finished {
 		return judgeAbandoned(l, j, laneLease, ad.judge(w.end(), j.attempt.failures()))
 	}
 	j.attempt = *handlerLease.attempt
+	if result.Outcome == Processed {
+		l.whileClaimingNext(ad, func() { result = completeLeased(ctx, j, laneLease, w) })
+	}
 	return result
 }
 

@@ -13,13 +13,15 @@ import (
 // A limiter applies [Config.MaxHandlers] and [Config.Rate] to all of a consumer's
 // batches. It can also give one handler the consumer to itself. A nil limiter has no limits.
 type limiter struct {
-	slots    *semaphore.Weighted
-	allSlots int64
-	rate     *rate.Limiter // nil if there is no limit
+	slots     *semaphore.Weighted
+	allSlots  int64
+	hasLimits bool
+	rate      *rate.Limiter // nil if there is no limit
 }
 
 func newLimiter(cfg Config) *limiter {
 	l := &limiter{allSlots: int64(cmp.Or(max(cfg.MaxHandlers, 0), math.MaxInt32))}
+	l.hasLimits = cfg.MaxHandlers > 0 || cfg.Rate > 0
 	l.slots = semaphore.NewWeighted(l.allSlots)
 	if cfg.Rate > 0 {
 		l.rate = rate.NewLimiter(rate.Limit(cfg.Rate), 1)
