@@ -11,8 +11,11 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/sqsonce/sqsonce/dedup/health"
 	"github.com/sqsonce/sqsonce/internal/logs"
 )
+
+const maxPrefetch = 65535
 
 // Config describes [Consume]. URL, Queue and DeadLetterQueue are required.
 type Config struct {
@@ -28,9 +31,15 @@ type Config struct {
 	// the queue's only if the queue has one active consumer.
 	Group func(amqp.Delivery) string
 
-	// Prefetch is the most messages held at once, including those that are waiting for a
-	// retry. The default is 100.
+	// Prefetch is the most messages that run at once, or with Group, the most groups.
+	// The default is 100.
 	Prefetch int
+
+	// MaxWaiting is the most messages held beyond Prefetch, so that those waiting for a
+	// retry do not keep others out. Without Group they are taken only when needed, Prefetch
+	// at a time. With Group they are always taken. The default is ten times Prefetch, and
+	// -1 means none.
+	MaxWaiting int
 
 	// RetryDelay is the longest wait before a message's second try. The wait doubles with
 	// each further try, up to MaxRetryDelay, and is then shortened at random by up to
@@ -45,6 +54,9 @@ type Config struct {
 	// Timeout limits each wait for the broker: to connect, to subscribe, and to confirm
 	// a dead letter. The default is 30 s.
 	Timeout time.Duration
+
+	// Health, if set, is kept up to date for a liveness or readiness probe.
+	Health *health.Monitor
 
 	// Logger receives reports of trouble with RabbitMQ itself. The default is
 	// slog.Default().
@@ -65,6 +77,7 @@ func ByHeader(name string) func(amqp.Delivery) string {
 
 func (c Config) withDefaults() (Config, error) {
 	c.Prefetch = cmp.Or(c.Prefetch, 100)
+	c.MaxWaiting = cmp.Or(c.MaxWaiting, 10*c.Prefetch)
 	c.RetryDelay = cmp.Or(c.RetryDelay, 2*time.Second)
 	c.MaxRetryDelay = cmp.Or(c.MaxRetryDelay, max(time.Minute, c.RetryDelay))
 	c.Drain = cmp.Or(c.Drain, 25*time.Second)
@@ -74,8 +87,11 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Queue == "" || c.DeadLetterQueue == "" || c.Queue == c.DeadLetterQueue {
 		errs = append(errs, errors.New("Config.Queue and Config.DeadLetterQueue must name two queues"))
 	}
-	if c.Prefetch < 1 || c.Prefetch > 65535 {
+	if c.Prefetch < 1 || c.Prefetch > maxPrefetch {
 		errs = append(errs, fmt.Errorf("Config.Prefetch is %d; it must be from 1 to 65535", c.Prefetch))
+	}
+	if c.MaxWaiting < -1 {
+		errs = append(errs, fmt.Errorf("Config.MaxWaiting is %d; it must be at least -1", c.MaxWaiting))
 	}
 	if c.RetryDelay < time.Millisecond || c.MaxRetryDelay < c.RetryDelay {
 		errs = append(errs, errors.New("Config.RetryDelay must be from 1ms to Config.MaxRetryDelay"))
@@ -84,6 +100,15 @@ func (c Config) withDefaults() (Config, error) {
 		errs = append(errs, fmt.Errorf("Config.Drain is %v; it must be at least 1ms", c.Drain))
 	}
 	return c, errors.Join(errs...)
+}
+
+// brokerPrefetch returns the prefetch of a subscription. With Group there is only ever
+// one, since ending it would hand the queue to a standby consumer.
+func (c Config) brokerPrefetch() int {
+	if c.Group == nil || c.MaxWaiting < 0 {
+		return c.Prefetch
+	}
+	return c.Prefetch + min(c.MaxWaiting, maxPrefetch-c.Prefetch)
 }
 
 func (c Config) broker() broker {

@@ -32,7 +32,7 @@ func (r *rig) wantRefusal(want string, change func(*config)) {
 
 // offline returns a rig that opens no socket.
 func offline(t *testing.T, dial func() error) *rig {
-	return &rig{T: t, cfg: config{
+	return &rig{TB: t, cfg: config{
 		URL: "amqp://user:s3cret@127.0.0.1/", Queue: "q", DeadLetterQueue: "dead",
 		AMQP: amqp.Config{Dial: func(string, string) (net.Conn, error) { return nil, dial() }},
 	}}
@@ -52,6 +52,8 @@ func TestSettings(t *testing.T) {
 	r.wantRefusal("Config.Prefetch", func(c *config) { c.Prefetch = 65536 })
 	r.wantRefusal("Config.RetryDelay", func(c *config) { c.RetryDelay = 5 })
 	r.wantRefusal("Config.MaxRetryDelay", func(c *config) { c.MaxRetryDelay = time.Millisecond })
+	r.wantRefusal("Config.MaxWaiting", func(c *config) { c.MaxWaiting = -2 })
+	r.wantRefusal("Config.Timeout", func(c *config) { c.Timeout = -1 })
 	r.wantRefusal("Config.Drain", func(c *config) { c.Drain = -1 })
 	r.wantRefusal("Config.AMQP.Recovery", func(c *config) { c.AMQP.Recovery = &amqp.Recovery{} })
 	if err := rabbitqueue.Consume(t.Context(), nil, r.cfg); err == nil || !strings.Contains(err.Error(), "consumer is nil") {

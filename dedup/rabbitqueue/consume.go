@@ -1,25 +1,37 @@
-// Package rabbitqueue feeds a [dedup.Consumer] from a RabbitMQ queue.
+// Package rabbitqueue feeds a [dedup.Consumer] from a RabbitMQ queue, and sends
+// messages with a [Sender].
 //
 // dedup.MessageID() keys on the message-id property, which the producer sets,
 // and which survives redelivery and dead-lettering. dedup.Attribute keys on a header.
 //
 // A message that must be retried is held, unacknowledged, until its next try. This
-// needs no extra queues, and keeps the message in order. During an outage the held
-// messages reach the prefetch limit, so the broker stops sending more.
+// needs no extra queues, and keeps the message in order. Other messages are taken in
+// its place, up to [Config.MaxWaiting].
 package rabbitqueue
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"sync"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
 )
+
+var redial = backoff.Policy{Base: 500 * time.Millisecond, Max: 5 * time.Second}
+
+// A worker is what the sessions of one call of Consume share.
+type worker struct {
+	consumer    *dedup.Consumer
+	cfg         Config
+	work        context.Context     // for handlers, which a lost connection need not cut short
+	slots       *semaphore.Weighted // one for each running message, or with Group, each running group
+	deadLetters *publisher
+}
 
 // Consume runs the consumer until ctx ends. It then lets running batches
 // finish, gives the other messages back, and returns nil.
@@ -34,84 +46,61 @@ func Consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("rabbitqueue: %w", err)
 	}
-	s, err := connect(ctx, consumer, cfg)
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("rabbitqueue: %w", err)
-	}
 
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		backoff.Sleep(work, cfg.Drain)
+		if backoff.Sleep(work, cfg.Drain) {
+			cfg.Logger.WarnContext(ctx, "Config.Drain has run out; cancelling what still runs", "queue", cfg.Queue)
+		}
 		cancel()
 	})()
+	w := &worker{
+		consumer: consumer, cfg: cfg, work: work,
+		slots: semaphore.NewWeighted(int64(cfg.Prefetch)), deadLetters: newPublisher(cfg.broker()),
+	}
+	defer w.deadLetters.close()
 
-	for try := 1; ; try++ {
+	s, err := w.connect(ctx)
+	if err != nil && ctx.Err() == nil {
+		cfg.Health.NoteError(err)
+		return fmt.Errorf("rabbitqueue: %w", err)
+	}
+	var finishing sync.WaitGroup
+	defer finishing.Wait()
+	for s != nil {
+		began := time.Now()
+		cfg.Health.SetConnected(true)
+		err := s.receive(ctx)
+		cfg.Health.SetConnected(false)
+		w.reportLoss(ctx, err)
+		finishing.Go(s.finish)
+		if cfg.Group != nil {
+			finishing.Wait() // or the next session could overtake this one's handlers
+		}
+		backoff.Sleep(ctx, redial.Base-time.Since(began)) // in case every session fails at once
+		s = w.reconnect(ctx)
+	}
+	return nil
+}
+
+// reconnect returns nil only if ctx has ended.
+func (w *worker) reconnect(ctx context.Context) *session {
+	for try := 1; ctx.Err() == nil; try++ {
+		s, err := w.connect(ctx)
 		if err == nil {
-			try = 1
-			err = s.run(ctx, work)
+			w.cfg.Logger.InfoContext(ctx, "reconnected", "queue", w.cfg.Queue)
+			return s
 		}
-		if ctx.Err() != nil {
-			return nil
-		}
-		cfg.Logger.WarnContext(ctx, "reconnecting", "queue", cfg.Queue, "error", err)
-		if !(backoff.Policy{Base: 500 * time.Millisecond, Max: 5 * time.Second}).Wait(ctx, try, cfg.Queue) {
-			return nil
-		}
-		s, err = connect(ctx, consumer, cfg)
+		w.reportLoss(ctx, err)
+		redial.Wait(ctx, try, w.cfg.Queue)
 	}
+	return nil
 }
 
-// connect opens a session. It returns as soon as ctx ends, although the client's own
-// calls cannot be cancelled.
-func connect(ctx context.Context, consumer *dedup.Consumer, cfg Config) (*session, error) {
-	var s *session
-	done := make(chan error)
-	go func() {
-		var err error
-		s, err = subscribe(consumer, cfg)
-		select {
-		case done <- err:
-		case <-ctx.Done():
-			if err == nil {
-				s.close()
-			}
-		}
-	}()
-	select {
-	case err := <-done:
-		return s, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+func (w *worker) reportLoss(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		w.cfg.Health.NoteError(err)
+		w.cfg.Logger.WarnContext(ctx, "reconnecting", "queue", w.cfg.Queue, "error", err)
 	}
-}
-
-func subscribe(consumer *dedup.Consumer, cfg Config) (_ *session, err error) {
-	s := &session{consumer: consumer, cfg: cfg, lanes: map[string][]*message{}}
-	cfg.AMQP.Properties = maps.Clone(cfg.AMQP.Properties) // the client writes to it
-	s.conn, err = amqp.DialConfig(cfg.URL, cfg.AMQP)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to Config.URL: %w", err)
-	}
-	defer func() {
-		if err != nil {
-			s.close()
-		}
-	}()
-	ch, err := s.conn.Channel()
-	if err != nil {
-		return nil, err
-	}
-	s.closed = ch.NotifyClose(make(chan *amqp.Error, 1))
-	if _, err := ch.QueueDeclarePassive(cfg.DeadLetterQueue, true, false, false, false, nil); err != nil {
-		return nil, fmt.Errorf("Config.DeadLetterQueue: %w", err)
-	}
-	if err := ch.Qos(cfg.Prefetch, 0, false); err != nil {
-		return nil, fmt.Errorf("Config.Prefetch: %w", err)
-	}
-	s.deliveries, err = ch.Consume(cfg.Queue, "", false, false, false, false, nil)
-	if err != nil {
-		return nil, fmt.Errorf("Config.Queue: %w", err)
-	}
-	return s, nil
 }

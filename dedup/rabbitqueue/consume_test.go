@@ -17,6 +17,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/health"
 	"github.com/sqsonce/sqsonce/dedup/rabbitqueue"
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
 )
@@ -35,6 +36,10 @@ func TestBroker(t *testing.T) {
 				"dead letter": testDeadLetter, "dead-letter queue deleted": testDeadLetterQueueDeleted,
 				"dead-letter queue refuses": testDeadLetterQueueRefuses, "huge headers": testHugeHeaders,
 				"wrong settings": testWrongSettings,
+				"slow messages":  testSlowMessages, "failing ahead": testFailingAhead, "failing groups ahead": testFailingGroupsAhead,
+				"busy ahead": testBusyAhead, "max waiting": testMaxWaiting, "gives back": testGivesBack,
+				"dropped": testDropped, "dropped in order": testDroppedInOrder,
+				"delivery count": func(r *rig) { testDeliveryCount(r, map[string]int{"classic": 2, "quorum": 4}[kind]) },
 				"sender":         testSender, "sender refused": testSenderRefused, "sender reconnects": testSenderReconnects, "outbox": testOutbox,
 			} {
 				running.Go(func() {
@@ -46,6 +51,7 @@ func TestBroker(t *testing.T) {
 			})
 		})
 	}
+	t.Run("alarm", func(t *testing.T) { testAlarm(newRig(t, broker.URL, nil), broker) })
 	t.Run("restart", func(t *testing.T) { testRestart(t, broker) })
 }
 
@@ -250,17 +256,24 @@ func testQueueDeleted(r *rig) {
 	uri, err := amqp.ParseURI(r.cfg.URL)
 	r.must(err)
 	r.cfg.AMQP.SASL = []amqp.Authentication{uri.PlainAuth()}
+	r.cfg.Health = new(health.Monitor)
 	r.start(r.consumer(r.counting(nil)))
 	r.send(numbered(0, 1)...)
 	r.awaitOutcome(dedup.Processed, 1)
 	r.remove(r.cfg.Queue)
 	r.awaitLog("cancelled the subscription")
 	r.awaitLog("NOT_FOUND")
+	if status := r.cfg.Health.Status(); status.Connected || !strings.Contains(status.LastError, "NOT_FOUND") {
+		r.Errorf("the status is %+v", status)
+	}
 	r.declare(r.cfg.Queue, nil)
 	r.send(numbered(0, 2)...)
 	r.awaitOutcome(dedup.Processed, 2)
 	r.awaitOutcome(dedup.Duplicate, 1)
 	r.wantOnce(0, 2)
+	if !r.cfg.Health.Status().Connected {
+		r.Error("the status did not recover")
+	}
 }
 
 // The broker dies while handlers run, so their effects cannot be acknowledged.

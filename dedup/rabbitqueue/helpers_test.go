@@ -29,7 +29,7 @@ type (
 
 // A rig is a queue, its dead-letter queue, a producer and a store.
 type rig struct {
-	*testing.T
+	testing.TB
 	cfg     rabbitqueue.Config
 	ch      *amqp.Channel
 	store   deduptest.Store
@@ -37,8 +37,8 @@ type rig struct {
 	log     logBuffer
 }
 
-func newRig(t *testing.T, url string, args amqp.Table) *rig {
-	r, name := &rig{T: t}, rand.Text()
+func newRig(t testing.TB, url string, args amqp.Table) *rig {
+	r, name := &rig{TB: t}, rand.Text()
 	r.cfg = rabbitqueue.Config{
 		URL: url, Queue: name, DeadLetterQueue: name + "-dead",
 		RetryDelay: 20 * time.Millisecond, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),

@@ -11,12 +11,18 @@ import (
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
-// A message is a delivery that has not been acknowledged yet.
+// deliveryCount is the header in which a quorum queue counts earlier deliveries.
+const deliveryCount = "x-delivery-count"
+
+// A message is a delivery that a session holds.
 type message struct {
 	dedup.Delivery
 	raw     amqp.Delivery
 	tries   int           // in this session
 	minWait time.Duration // before its next try
+
+	acknowledged bool
+	retrying     bool // as counted by the window
 }
 
 // newMessage leaves SentAt unset. The timestamp property is the publisher's to fill, in
@@ -25,7 +31,10 @@ type message struct {
 func newMessage(d amqp.Delivery, group func(amqp.Delivery) string) *message {
 	m := &message{raw: d, Delivery: dedup.Delivery{ID: d.MessageId, Payload: d.Body, Receives: 1, Attributes: map[string]string{}}}
 	if d.Redelivered {
-		m.Receives = 2 // a hint to read its record first, and no more
+		// On a first delivery, the header could only be a copy from some other queue.
+		text, _ := headerText(d.Headers[deliveryCount])
+		earlier, _ := strconv.ParseInt(text, 10, 30)
+		m.Receives = 1 + max(int(earlier), 1)
 	}
 	if group != nil {
 		m.Group = group(d)

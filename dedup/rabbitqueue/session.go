@@ -3,12 +3,12 @@ package rabbitqueue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/backoff"
 )
 
@@ -24,42 +24,136 @@ const (
 // A session is the life of one connection. When it ends, the broker takes back
 // whatever was not acknowledged.
 type session struct {
-	consumer   *dedup.Consumer
-	cfg        Config
-	conn       *amqp.Connection
-	deliveries <-chan amqp.Delivery
+	*worker
+	conn       *connection
+	channel    *amqp.Channel
 	closed     <-chan *amqp.Error
+	deliveries <-chan amqp.Delivery
+	window     *window
 
-	open    context.Context // ends when nothing more should start
-	work    context.Context // for handlers, which a lost connection need not cut short
-	running sync.WaitGroup
+	open         context.Context // ends when nothing more should start
+	unsubscribed chan struct{}   // closed once a message that is given back cannot come here again
+	running      sync.WaitGroup
 
 	mu    sync.Mutex
 	lanes map[string][]*message // those waiting, for each group that is running
 }
 
-// run consumes messages until the session ends. It returns only after all its handlers
-// have returned, so the next session cannot overtake them. Unless ctx has ended, the
-// error says why the session ended.
-func (s *session) run(ctx, work context.Context) error {
+func (w *worker) connect(ctx context.Context) (*session, error) {
+	conn, err := w.cfg.broker().dial(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("Config.URL: %w", err)
+	}
+	s := &session{worker: w, conn: conn, window: newWindow(w.cfg), unsubscribed: make(chan struct{}), lanes: map[string][]*message{}}
+	err = conn.call(ctx, s.openChannel)
+	if err == nil {
+		err = s.subscribe(ctx)
+	}
+	if err != nil {
+		conn.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) openChannel() (err error) {
+	s.channel, err = s.conn.Channel()
+	if err != nil {
+		return err
+	}
+	s.closed = s.channel.NotifyClose(make(chan *amqp.Error, 1))
+	if _, err := s.channel.QueueDeclarePassive(s.cfg.DeadLetterQueue, true, false, false, false, nil); err != nil {
+		return fmt.Errorf("Config.DeadLetterQueue: %w", err)
+	}
+	if err := s.channel.Qos(s.cfg.brokerPrefetch(), 0, false); err != nil {
+		return fmt.Errorf("Config.Prefetch: %w", err)
+	}
+	return nil
+}
+
+func (s *session) subscribe(ctx context.Context) error {
+	tag := s.window.next()
+	var deliveries <-chan amqp.Delivery
+	err := s.conn.call(ctx, func() (err error) {
+		deliveries, err = s.channel.Consume(s.cfg.Queue, tag, false, false, false, false, nil)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("Config.Queue: %w", err)
+	}
+	s.deliveries = deliveries
+	return nil
+}
+
+// unsubscribe returns the messages that had been sent but not yet read. Those that the
+// session holds stay its own.
+func (s *session) unsubscribe(ctx context.Context) (unread []*message, err error) {
+	tag := s.window.tag()
+	err = s.conn.call(ctx, func() error { return s.channel.Cancel(tag, false) })
+	if err != nil {
+		return nil, fmt.Errorf("ending a subscription: %w", err)
+	}
+	for d := range s.deliveries {
+		unread = append(unread, s.admit(d))
+	}
+	return unread, nil
+}
+
+func (s *session) admit(d amqp.Delivery) *message {
+	m := newMessage(d, s.cfg.Group)
+	m.Queue = s.cfg.Queue
+	s.window.add()
+	s.cfg.Health.NoteReceive()
+	return m
+}
+
+// receive starts work on messages until ctx or the subscription ends, and says which.
+func (s *session) receive(ctx context.Context) error {
 	var end context.CancelFunc
 	s.open, end = context.WithCancel(ctx)
-	s.work = work
-	for batch := s.gather(); batch != nil; batch = s.gather() {
-		if s.cfg.Group == nil {
-			s.running.Go(func() { s.runUnordered(batch) })
-		} else {
-			s.enqueue(batch)
+	defer end()
+	var (
+		batch  []*message
+		enough <-chan time.Time
+	)
+	defer func() { s.running.Go(func() { s.giveBack(batch...) }) }()
+	for {
+		select {
+		case d, ok := <-s.deliveries:
+			if !ok {
+				return s.whyEnded()
+			}
+			batch = append(batch, s.admit(d))
+			if enough == nil {
+				enough = time.After(linger)
+			}
+		case <-enough:
+			s.start(batch)
+			batch = nil
+			enough = nil
+		case <-s.window.changed:
+			if err := s.widenIfCrowded(); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	end()
-	// The subscription is kept until the handlers return. Otherwise a standby consumer
-	// could take over and overtake them.
-	s.running.Wait()
-	if !s.conn.IsClosed() {
-		backoff.Sleep(work, settle)
+}
+
+func (s *session) widenIfCrowded() error {
+	if !s.window.crowded() {
+		return nil
 	}
-	s.close()
+	unread, err := s.unsubscribe(s.work)
+	if err != nil {
+		return err
+	}
+	s.start(unread)
+	return s.subscribe(s.work)
+}
+
+func (s *session) whyEnded() error {
 	select {
 	case err := <-s.closed:
 		if err != nil {
@@ -67,117 +161,36 @@ func (s *session) run(ctx, work context.Context) error {
 		}
 	default:
 	}
-	return errors.New("the broker cancelled the subscription")
+	return errors.New("the broker cancelled the subscription; the queue may have been deleted")
 }
 
-func (s *session) close() {
-	_ = s.conn.CloseDeadline(time.Now().Add(closeTimeout)) // it may be gone already
-}
-
-// gather returns the next messages, or nil when the session is over.
-func (s *session) gather() (batch []*message) {
-	var enough <-chan time.Time
-	for {
-		select {
-		case d, ok := <-s.deliveries:
-			if !ok {
-				return nil
-			}
-			batch = append(batch, newMessage(d, s.cfg.Group))
-			if enough == nil {
-				enough = time.After(linger)
-			}
-		case <-enough:
-			return batch
-		case <-s.open.Done():
-			return nil
+// finish gives back what will not run, waits for the handlers, and closes the connection.
+func (s *session) finish() {
+	var unread []*message
+	if s.cfg.Group == nil && !s.channel.IsClosed() {
+		var err error
+		unread, err = s.unsubscribe(s.work)
+		if err != nil {
+			s.cfg.Logger.WarnContext(s.work, "could not stop receiving", "queue", s.cfg.Queue, "error", err)
 		}
 	}
-}
-
-// runUnordered processes a batch, and then retries each unacknowledged message on its
-// own.
-func (s *session) runUnordered(batch []*message) {
-	for _, m := range s.process(batch) {
-		s.running.Go(func() {
-			for s.wait(m) && len(s.process([]*message{m})) > 0 {
-				continue
-			}
-		})
+	close(s.unsubscribed)
+	s.giveBack(unread...)
+	s.running.Wait()
+	if !s.conn.IsClosed() {
+		backoff.Sleep(s.work, settle)
 	}
+	s.conn.close()
 }
 
-func (s *session) enqueue(batch []*message) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, m := range batch {
-		waiting, running := s.lanes[m.Group]
-		s.lanes[m.Group] = append(waiting, m)
-		if !running {
-			s.running.Go(func() { s.runLane(m.Group) })
-		}
+// giveBack returns messages to the queue. With Group, they and the subscription are
+// kept until the connection closes, or a standby consumer could overtake a running handler.
+func (s *session) giveBack(messages ...*message) {
+	if s.cfg.Group != nil {
+		return
 	}
-}
-
-func (s *session) runLane(group string) {
-	for batch := s.take(group); len(batch) > 0 && s.open.Err() == nil; {
-		batch = s.process(batch)
-		if len(batch) == 0 {
-			batch = s.take(group)
-		} else {
-			s.wait(batch[0])
-		}
-	}
-}
-
-// take removes and returns the messages waiting in a group's lane. If there are none,
-// it ends the lane.
-func (s *session) take(group string) []*message {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	waiting := s.lanes[group]
-	s.lanes[group] = nil
-	if len(waiting) == 0 {
-		delete(s.lanes, group)
-	}
-	return waiting
-}
-
-// process runs a batch, acknowledges what it may, and returns the rest.
-func (s *session) process(messages []*message) (left []*message) {
-	batch := dedup.Batch{Ordered: s.cfg.Group != nil, DeadLetter: func(ctx context.Context, i int, r dedup.Result) error {
-		return s.deadLetter(ctx, messages[i].raw, r)
-	}}
+	<-s.unsubscribed
 	for _, m := range messages {
-		batch.Deliveries = append(batch.Deliveries, m.Delivery)
+		_ = m.raw.Nack(false, true) // it fails only with the channel, which gives the message back too
 	}
-	for i, r := range s.consumer.Process(s.work, batch) {
-		m := messages[i]
-		if r.Ack() {
-			_ = m.raw.Ack(false) // it fails only with the channel, and the message comes back as a duplicate
-			continue
-		}
-		left = append(left, m)
-		if r.Outcome != dedup.Unstarted {
-			m.tries++
-			m.Receives++
-			m.minWait = s.minWait(r)
-		}
-	}
-	return left
-}
-
-// minWait returns the least time before a retry. A deferral is obeyed in full, but a
-// lease may be given up early.
-func (s *session) minWait(r dedup.Result) time.Duration {
-	if r.Outcome == dedup.Deferred {
-		return r.RetryAfter
-	}
-	return min(r.RetryAfter, s.cfg.MaxRetryDelay)
-}
-
-// wait sleeps until the message's next try, and reports whether there will be one.
-func (s *session) wait(m *message) bool {
-	delay := backoff.Policy{Base: s.cfg.RetryDelay, Max: s.cfg.MaxRetryDelay}.Delay(m.tries, m.ID)
-	return backoff.Sleep(s.open, max(delay, m.minWait))
 }

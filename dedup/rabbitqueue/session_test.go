@@ -20,10 +20,12 @@ func TestADeferralMayOutlastMaxRetryDelay(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := &session{consumer: consumer, cfg: Config{RetryDelay: time.Second, MaxRetryDelay: time.Minute}, open: t.Context(), work: t.Context()}
-		left := s.process([]*message{newMessage(amqp.Delivery{Body: []byte(`{"id":1}`)}, nil)})
+		cfg := Config{RetryDelay: time.Second, MaxRetryDelay: time.Minute}
+		s := &session{worker: &worker{consumer: consumer, cfg: cfg, work: t.Context()}, open: t.Context()}
+		m := newMessage(amqp.Delivery{Body: []byte(`{"id":1}`)}, nil)
+		s.process([]*message{m}, func(*message) {})
 		start := time.Now()
-		s.wait(left[0])
+		s.wait(m)
 		if waited := time.Since(start); waited != asked {
 			t.Errorf("it waited %v, want %v", waited, asked)
 		}

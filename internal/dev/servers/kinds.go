@@ -95,6 +95,7 @@ func RabbitMQ(t testing.TB) *Server {
 		"RABBITMQ_CONF_ENV_FILE=" + s.write("env.conf", ""),
 		"RABBITMQ_CONFIG_FILE=" + s.write("rabbitmq.conf", "listeners.tcp.default = 127.0.0.1:"+port+"\n"),
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + s.write("plugins.conf", "[rabbitmq_consistent_hash_exchange].\n"),
+		"RABBITMQ_CTL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 	}
 	s.URL = "amqp://guest:guest@127.0.0.1:" + port + "/"
@@ -104,6 +105,31 @@ func RabbitMQ(t testing.TB) *Server {
 		cmd.Env = env
 		return cmd
 	}
+	s.control = func(args ...string) *exec.Cmd {
+		cmd := exec.Command(find("/usr/lib/rabbitmq/bin/rabbitmqctl"), args...)
+		cmd.Env = env
+		return cmd
+	}
 	s.Start()
 	return s
+}
+
+// SetMemoryAlarm raises or clears RabbitMQ's memory alarm. That is not done to a server
+// from the environment, so the test is skipped, or fails in CI.
+func (s *Server) SetMemoryAlarm(t testing.TB, raised bool) {
+	t.Helper()
+	if s.control == nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal("this test raises an alarm on its server, which the environment supplied")
+		}
+		t.Skip("this test raises an alarm on its server, which the environment supplied")
+	}
+	watermark := "0.4"
+	if raised {
+		watermark = "0"
+	}
+	out, err := s.control("set_vm_memory_high_watermark", watermark).CombinedOutput()
+	if err != nil {
+		t.Fatalf("rabbitmqctl: %v\n%s", err, out)
+	}
 }

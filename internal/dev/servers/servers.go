@@ -25,8 +25,9 @@ type Server struct {
 
 	t       testing.TB
 	dir     string
-	ready   string           // what it logs once it serves
-	command func() *exec.Cmd // nil if it is not ours
+	ready   string                         // what it logs once it serves
+	command func() *exec.Cmd               // nil if it is not ours
+	control func(args ...string) *exec.Cmd // nil unless it is our RabbitMQ
 	pid     int
 	exited  chan struct{}
 }
