@@ -124,7 +124,9 @@ func (s *session) receive(ctx context.Context) error {
 				return s.whyEnded()
 			}
 			batch = append(batch, s.admit(d))
-			if enough == nil {
+			if s.cfg.Group == nil && s.window.full() {
+				enough = time.After(0) // no more can be on their way
+			} else if enough == nil {
 				enough = time.After(linger)
 			}
 		case <-enough:

@@ -47,6 +47,12 @@ func (w *window) crowded() bool {
 	return 2*w.retrying >= w.prefetch && w.earlier+w.prefetch <= w.maxWaiting
 }
 
+func (w *window) full() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.held >= w.prefetch
+}
+
 func (w *window) add() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
