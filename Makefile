@@ -24,7 +24,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: ## Send 1,000 messages, with faults, through the three functions, and check the result
+demo: ## Send 1,000 messages, with faults, through the four functions, and check the result
 	@$(LOCAL) go run ./proof/demo
 
 test: ## Run every test that needs only Go, with the race detector

@@ -34,7 +34,7 @@ type admission struct {
 // admit waits until the job may run. If it may not, the result says why. Otherwise
 // the caller must call leave.
 func (l *lane) admit(j *job) (*admission, Result) {
-	ctx := l.ctx
+	ctx := l.batch.waitCtx
 	route := j.route
 	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, slots: 1, lastTried: j.lastTried()}
 	j.attempt.alone = j.attempt.mayKillItsWorker()
@@ -43,7 +43,7 @@ func (l *lane) admit(j *job) (*admission, Result) {
 		ad.slots = route.limiter.allSlots
 		giveUpAt = ad.lastStartAfterOthers()
 	}
-	if !ad.hasTime(ctx) || !route.ownLimiter.acquire(ctx, 1, ad.lastStart()) {
+	if !ad.hasTime(l.ctx) || !route.ownLimiter.acquire(ctx, 1, ad.lastStart()) {
 		return nil, Result{Outcome: Unstarted}
 	}
 	if !route.limiter.acquire(ctx, ad.slots, giveUpAt) {
@@ -56,7 +56,7 @@ func (l *lane) admit(j *job) (*admission, Result) {
 	switch {
 	case !ad.passage.allowed:
 		refusal = Result{Outcome: Deferred, Err: ErrOutage, RetryAfter: probeInterval}
-	case !ad.hasTime(ctx):
+	case !ad.hasTime(l.ctx):
 		refusal = Result{Outcome: Unstarted}
 	case !route.ownLimiter.waitForRate(ctx, ad.lastStart()), !route.limiter.waitForRate(ctx, ad.lastStart()):
 		refusal = Result{Outcome: Deferred, Err: errRateLimited}

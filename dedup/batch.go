@@ -45,6 +45,8 @@ package dedup
 //
 //   - The work context is for handlers and the store calls that lead up to them.
 //     It ends with the caller's context, or shortly before its deadline.
+//   - The wait context is for waiting on a limit or on another batch. It ends with
+//     the work context, or when the worker begins to shut down.
 //   - The wrap-up context is for what follows a decision: sending a dead letter,
 //     leaving a mark, and noting that an outbox was sent. It ends
 //     when Process returns.
@@ -71,9 +73,11 @@ type batchRun struct {
 	openEnvelopes  func([]Delivery, Delivery) []Delivery            // may be nil
 	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
+	stopping  <-chan struct{} // may be nil
 	early     *earlyReporter
 	timetable timetable
 	workCtx   context.Context
+	waitCtx   context.Context
 	wrapUpCtx context.Context
 
 	account      account
@@ -84,7 +88,7 @@ func newBatchRun(c *Consumer, b Batch) *batchRun {
 	return &batchRun{
 		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered,
 		openEnvelopes: b.Open, sendDeadLetter: b.DeadLetter, stoppedLanes: map[string]bool{},
-		early: newEarlyReporter(c, b),
+		stopping: b.Stopping, early: newEarlyReporter(c, b),
 	}
 }
 
@@ -95,6 +99,7 @@ func (b *batchRun) run(ctx context.Context) []entry {
 	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
 	b.workCtx, stopWork = b.timetable.workContext(ctx)
 	defer stopWork()
+	b.waitCtx = endingWith(b.workCtx, b.stopping)
 	b.wrapUpCtx, stopWrapUp = context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWrapUp()
 	unreached := Result{Outcome: Unstarted}
@@ -120,6 +125,22 @@ func (b *batchRun) run(ctx context.Context) []entry {
 	}
 	b.early.stop()
 	return b.account.entries(b.deliveries, unreached)
+}
+
+// endingWith returns a context that also ends when stop is closed. ctx must end.
+func endingWith(ctx context.Context, stop <-chan struct{}) context.Context {
+	if stop == nil {
+		return ctx
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		select {
+		case <-stop:
+		case <-ctx.Done():
+		}
+	}()
+	return ctx
 }
 
 func (b *batchRun) canStartWork() bool {

@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"bytes"
-	"context"
 	"maps"
 )
 
@@ -21,28 +20,12 @@ type copies struct {
 
 func newCopies() *copies { return &copies{turn: make(chan struct{}, 1)} }
 
-// takeTurn reports whether it got the turn. It gives up only if it has to wait
-// and ctx ends.
-func (c *copies) takeTurn(ctx context.Context) bool {
-	select {
-	case c.turn <- struct{}{}:
-		return true
-	default:
-	}
-	select {
-	case c.turn <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func (c *copies) endTurn() { <-c.turn }
 
 // decideCopy processes the job, unless an earlier copy's result answers for it.
 func (l *lane) decideCopy(j *job) Result {
 	c := j.copies
-	if !c.takeTurn(l.ctx) {
+	if !takeToken(l.ctx, c.turn) {
 		return Result{Outcome: Unstarted}
 	}
 	defer c.endTurn()

@@ -23,6 +23,10 @@ type Batch struct {
 	// is called on each delivery, and on what each step of [Config.Unwrap] reveals.
 	Open func(events []Delivery, d Delivery) []Delivery
 
+	// Stopping, if set, is closed when the worker begins to shut down. Messages then
+	// stop waiting for a limit or for another batch's lane, and are not started.
+	Stopping <-chan struct{}
+
 	// OnEvent, if set, is told each result before Process returns. A delivery that
 	// holds several events has a result for each.
 	OnEvent func(Result)

@@ -30,7 +30,7 @@ type lane struct {
 func (l *lane) run() {
 	// The queue keeps an ordered lane apart from other batches. Config.Lane needs a lock.
 	if !l.batch.ordered && l.jobs[0].laneKey != "" {
-		unlock, ok := l.batch.consumer.laneLocks.lock(l.batch.workCtx, l.name)
+		unlock, ok := l.batch.consumer.laneLocks.lock(l.batch.waitCtx, l.name)
 		if ok {
 			defer unlock()
 		} else {

@@ -21,16 +21,14 @@ type laneLock struct {
 // If so, the caller must call unlock.
 func (locks *laneLocks) lock(ctx context.Context, name string) (unlock func(), ok bool) {
 	l := locks.use(name, +1)
-	select {
-	case l.held <- struct{}{}:
-		return func() {
-			<-l.held
-			locks.use(name, -1)
-		}, true
-	case <-ctx.Done():
+	if !takeToken(ctx, l.held) {
 		locks.use(name, -1)
 		return nil, false
 	}
+	return func() {
+		<-l.held
+		locks.use(name, -1)
+	}, true
 }
 
 // use changes a lock's count of users. A lock exists only while it has any.

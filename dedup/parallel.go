@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -41,4 +42,20 @@ func forEachIndex(n, limit int, f func(i int)) {
 		indexes[i] = i
 	}
 	inParallel(indexes, limit, f)
+}
+
+// takeToken locks a channel that has room for one token, and reports whether it did.
+// It gives up only if it has to wait and ctx ends.
+func takeToken(ctx context.Context, lock chan<- struct{}) bool {
+	select {
+	case lock <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case lock <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

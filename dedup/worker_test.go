@@ -105,3 +105,19 @@ func TestARecordThatAnotherTransactionHoldsIsBusy(t *testing.T) {
 		r.expect(r.grouped(nil), orders("A1 A2 A3"), "processed busy processed")
 	})
 }
+
+func TestAWorkerThatIsStoppingGivesUpWhatIsStillWaiting(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.MaxHandlers = 1
+		c := r.leased(taking(time.Minute))
+		first := r.start(c, orders("A"))
+		stopping := make(chan struct{})
+		time.AfterFunc(time.Second, func() { close(stopping) })
+		b := orders("B")
+		b.Stopping = stopping
+		done := doneTimes(&b)
+		r.expect(c, b, "unstarted")
+		equal(r.T, "done", done(), "[unstarted@1s]")
+		r.check(<-first, "processed")
+	})
+}

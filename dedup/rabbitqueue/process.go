@@ -87,7 +87,8 @@ func (s *session) take(group string) []*message {
 func (s *session) process(messages []*message, after func(*message)) {
 	ended := make([]func(), len(messages))
 	batch := dedup.Batch{
-		Ordered: s.cfg.Group != nil,
+		Ordered:  s.cfg.Group != nil,
+		Stopping: s.open.Done(),
 		DeadLetter: func(ctx context.Context, i int, r dedup.Result) error {
 			err := s.deadLetter(ctx, messages[i].raw, r)
 			if err != nil {
