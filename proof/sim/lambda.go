@@ -79,7 +79,7 @@ func (w *world) newWorker() *worker {
 	if w.deadLetters {
 		queue.DeadLetterURL = queueURL + w.queue.name("dead")
 	}
-	consumer, err := dedup.New(cfg, w.mode.build(w))
+	consumer, err := w.newConsumer(cfg)
 	if err == nil {
 		p.handler, err = sqsqueue.NewHandler(consumer, queue)
 	}

@@ -78,6 +78,9 @@ func (p *payload) matches(other *payload) bool {
 
 // keyParts returns the key of a message with that body and kind.
 func (s *scenario) keyParts(b body, kind string) []string {
+	if s.mode.routed() {
+		return []string{kind, b.Key}
+	}
 	if s.kindInKey {
 		return []string{b.Key, kind}
 	}
@@ -114,7 +117,10 @@ func (w *world) produce() {
 func (w *world) inventPayloads(b body) (payloads []*payload) {
 	kinds := []string{""}
 	if w.carrier != noKinds {
-		kinds = pick(w, []string{"paid"}, []string{"paid"}, []string{"paid", "refunded"})
+		kinds = pick(w, []string{paid}, []string{paid}, []string{paid, refunded})
+	}
+	if w.mode.routed() {
+		kinds = pick(w, kinds, kinds, []string{refunded}, []string{pick(w, pinged, renamed, "")})
 	}
 	if w.bareCopies && w.chance(0.3) {
 		w.count("event: a bare copy")

@@ -18,7 +18,12 @@ type mode struct {
 	leased, transactional bool
 	outbox, steps         bool
 	build                 func(*world) dedup.Mode
+
+	// If this is set, the consumer is a router, and build gives its transactional route.
+	buildLeasedRoute func(*world) dedup.Mode
 }
+
+func (m mode) routed() bool { return m.buildLeasedRoute != nil }
 
 func (m mode) keepsRecords() bool { return m.leased || m.transactional }
 
@@ -38,6 +43,9 @@ func modes() []mode {
 		{name: "transactional", transactional: true, build: single},
 		{name: "transactional with an outbox", transactional: true, outbox: true, build: single},
 		{name: "grouped with an outbox", transactional: true, outbox: true, build: group},
+		{name: "bulk", leased: true, build: bulkMode},
+		{name: "grouped and leased routes", transactional: true, leased: true, build: group, buildLeasedRoute: leased.build},
+		{name: "transactional and bulk routes", transactional: true, leased: true, build: single, buildLeasedRoute: bulkMode},
 	}
 }
 
@@ -60,12 +68,16 @@ func (w *world) stray(a *attempt) bool {
 // act is the handler whose effect is outside the store.
 func (w *world) act(ctx context.Context, m delivered) error {
 	var a *attempt
-	arrive := func(c *call) {
-		a = w.oracle.admit(c, w.queue.byID[m.ID].history, dedup.Attempt{IdempotencyKey: m.IdempotencyKey(), Doubt: m.Doubt})
-	}
+	arrive := func(c *call) { a = w.admit(c, m) }
 	return w.handle(ctx, &call{label: "handle " + describe(m), arrive: arrive}, func(c *call) error {
 		return w.perform(c, a, m, w.objection(c, m), func() { w.oracle.effect(m, w.stray(a)) })
 	})
+}
+
+// admit shows the oracle the start of an attempt at m.
+func (w *world) admit(c *call, m delivered) *attempt {
+	w.checkRoute(c.ctx, refunded)
+	return w.oracle.admit(c, w.queue.byID[m.ID].history, dedup.Attempt{IdempotencyKey: m.IdempotencyKey(), Doubt: m.Doubt})
 }
 
 // perform ends an attempt with its objection or, if it has none, its effect.
@@ -76,8 +88,9 @@ func (w *world) perform(c *call, a *attempt, m delivered, err error, effect func
 		if !w.fault("uncertain effect", 0.08, c) {
 			return nil
 		}
-		err, a.uncertain = pick(w, dedup.Uncertain(errNoReply), errPanic), true
+		err = pick(w, dedup.Uncertain(errNoReply), errPanic)
 	}
+	a.uncertain = errors.Is(err, errNoReply) || errors.Is(err, errPanic)
 	if !c.decided && m.ID != "" {
 		w.oracle.failed(m, err)
 	}
@@ -93,7 +106,8 @@ func (w *world) stage(ctx context.Context, tx *tx, ms []delivered) error {
 		label += " " + describe(m)
 	}
 	tx.effects, tx.outboxes = ms, make([][]*emission, len(ms))
-	arrive := func(*call) {
+	arrive := func(c *call) {
+		w.checkRoute(c.ctx, paid)
 		for i := 0; i < len(ms) && w.mode.outbox; i++ {
 			tx.outboxes[i] = w.downstream.compose(ms[i])
 		}
@@ -144,6 +158,10 @@ func (w *world) handle(ctx context.Context, c *call, work func(*call) error) err
 			d = w.between(0, 3*lease)
 			c.deaf = w.fault("handler ignores its context", 0.4, c)
 		}
+		if w.suffers(providerTimesOut) {
+			d = clientTimeout
+			c.unanswered = true
+		}
 		w.tracef("%v: starts", c)
 		if w.afflict(c) {
 			return
@@ -162,6 +180,8 @@ func (w *world) objection(c *call, m delivered) error {
 	p := w.queue.byID[m.ID].payload
 	stance := m.Attributes[stanceAttribute]
 	switch {
+	case c.unanswered:
+		return dedup.Uncertain(errNoReply)
 	case w.suffers(providerFails):
 		return errProvider
 	case w.suffers(providerDefers):

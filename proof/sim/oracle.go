@@ -19,6 +19,7 @@ const (
 	ordered      = "FIFO order"
 	staysSettled = "a settled message stays settled"
 	faithful     = "a handler is told its message's kind"
+	routed       = "a message reaches only its own route"
 	distinct     = "no idempotency key is shared"
 	spared       = "no healthy message dead-lettered"
 	punctual     = "a valid response before the deadline"
@@ -188,7 +189,7 @@ func (o *oracle) effect(d delivered, stray bool) {
 	}
 	switch {
 	case !h.done():
-	case w.mode.transactional, w.hold, w.mode.leased && h.contradicts(m.payload):
+	case w.commits(m.payload), w.hold, w.mode.leased && h.contradicts(m.payload):
 		w.violate(once, "%v takes effect after %v did", m, h.effects[0].body)
 	case w.mode.leased:
 		w.count("event: leased effect repeated in doubt")
@@ -225,7 +226,7 @@ func (o *oracle) failed(d delivered, err error) {
 	p.exhausted = p.exhausted || tries >= o.w.maxAttempts
 }
 
-func (m *message) settled() bool { return m.effected() || m.dead || m.ignored }
+func (m *message) settled() bool { return m.effected() || m.dead || m.ignored || m.kind == pinged }
 
 func (o *oracle) acknowledged(m *message) {
 	if !m.settled() {
@@ -248,14 +249,13 @@ func (o *oracle) deadLettered(m *message) {
 	doubt := h.doubt()
 	switch {
 	case m.malformed(), m.refused, m.exhausted:
+	case w.mode.routed() && (m.kind == renamed || m.kind == ""):
 	case (w.mode.leased || w.mode.transactional) && h.deathsAlone >= 3:
 	case o.tooOld(m):
 	case (w.mode.leased || w.mode.transactional) && h.contradicts(m.payload): // a conflict
 	case w.mode.leased && h.versions > 1 && doubt: // a conflict with what may have happened
 	case w.hold && !w.mode.steps && doubt:
 	case w.mode.steps && o.stopped(m.payload):
-	case h.versions > 1 && m.failures > 0 && min(h.failures, m.payload.receives) >= w.maxAttempts:
-		// Payloads that share a key share its one count, as far as their own deliveries go.
 	case h.hasBare && m.failures > 0 && h.failures >= w.maxAttempts:
 		// A bare copy is the same event as any kind, so the count passes whole through it.
 	default:

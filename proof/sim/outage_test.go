@@ -129,7 +129,7 @@ func worstOf(t *testing.T) func(name string, d time.Duration) {
 	}
 }
 
-var outages = []outage{providerFails, providerDefers, providerIsSilent, storeIsDown}
+var outages = []outage{providerFails, providerDefers, providerTimesOut, providerIsSilent, storeIsDown}
 
 func TestOutageOfADayDeadLettersNothing(t *testing.T) {
 	measure := worstOf(t)

@@ -116,8 +116,11 @@ func (w *world) chooseMessages() {
 	w.stepInput = w.mode.steps && w.setting("step input", 0.6)
 	w.outsideCalls = w.stepInput // outside a batch, there is no message to stand for the input
 	w.carrier = pick(w, noKinds, noKinds, noKinds, eventBridge, sns, inAttribute)
+	if w.mode.routed() {
+		w.carrier = pick(w, eventBridge, sns, inAttribute)
+	}
 	w.count("setting: " + string(w.carrier))
-	if w.carrier != noKinds {
+	if w.carrier != noKinds && !w.mode.routed() {
 		w.kindInKey = w.setting("kind in the key", 0.3)
 		// A key or an input that holds the kind has no match for a bare copy.
 		w.bareCopies = !w.kindInKey && !w.stepInput

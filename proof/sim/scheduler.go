@@ -44,6 +44,8 @@ type call struct {
 	arrive func(*call) // if set, runs at the instant of the call, whatever befalls the worker
 	begin  func(*call) // sees to it that the call is answered
 
+	unanswered bool // the handler's own client will give up on the provider
+
 	toStore  bool
 	deaf     bool // it ignores ctx
 	decided  bool // its answer is on the way

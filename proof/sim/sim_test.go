@@ -23,7 +23,8 @@ var (
 // expected is all that the seeds must exercise between them.
 func expected() (names []string) {
 	for kind, list := range map[string][]string{
-		"mode": {"transactional", "grouped", "leased", "repeatable", "steps", "transactional with an outbox", "grouped with an outbox"},
+		"mode": {"transactional", "grouped", "leased", "repeatable", "steps", "transactional with an outbox", "grouped with an outbox",
+			"bulk", "grouped and leased routes", "transactional and bulk routes"},
 		"step": {"replayed", "no result", "busy", "conflict", "held"},
 		"setting": {"FIFO", "no FIFO", "deadline", "no deadline", "dead-letter URL", "no dead-letter URL",
 			"lanes", "no lanes", "hold", "no hold", "redrive policy beside the URL", "no redrive policy beside the URL",
@@ -34,17 +35,17 @@ func expected() (names []string) {
 			"repeated request", "slow reply", "transaction conflict", "late TTL deletion", "failed batch entry",
 			"no room for the note", "lost delete", "delivered while in flight", "twice in one batch", "handler error",
 			"slow handler", "handler ignores its context", "uncertain effect", "failed send entry", "silently lost entry",
-			"deferral", "rival writer", "partition", "downstream outage", "result that is not JSON", "result that the table refuses"},
+			"bulk call panics", "deferral", "rival writer", "partition", "downstream outage", "result that is not JSON", "result that the table refuses"},
 		"event": {"group commit", "lease renewed", "lease taken over", "leased effect repeated in doubt",
 			"expired record replaced", "a duplicate's handler objects", "redrive", "moved by the redrive policy",
 			"FIFO drops a repeated send", "FIFO drops an outbox resend", "an outbox resend arrives",
 			"an outbox resend outlasts the FIFO window", "an unsendable message is emitted",
 			"an outbox is left unsent behind a dead letter", "a step outside a batch", "a result is stored late",
 			"group commit with an outbox", "a bare copy", "a settled message is marked", "a handler loses a race",
-			"a condition refuses a withdrawal", "a handler overruns"},
+			"a condition refuses a withdrawal", "a handler overruns", "a bulk call with several messages"},
 		"outcome": {"processed", "processed, unrecorded", "duplicate", "ignored", "failed", "busy", "unavailable",
 			"interrupted", "unstarted", "rejected, unreadable", "rejected, no-key", "rejected, conflict",
-			"rejected, permanent", "rejected, exhausted", "rejected, held", "deferred", "rejected, expired"},
+			"rejected, permanent", "rejected, exhausted", "rejected, held", "deferred", "rejected, expired", "rejected, no-route"},
 	} {
 		for _, name := range list {
 			names = append(names, kind+": "+name)

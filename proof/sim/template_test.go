@@ -34,6 +34,9 @@ func asDeployed(m mode) scenario {
 		retryDelay: deployed.retryDelay, maxRetryDelay: deployed.maxRetryDelay,
 		txLimit: 100, sendWindow: dedupWindow, carrier: noKinds, quiet: true, lanesMayRace: true,
 	}
+	if m.routed() {
+		s.carrier = eventBridge
+	}
 	if m.leased {
 		s.handlerTimeout = deployed.leasedTimeout
 		s.retryDelay = deployed.leasedRetryDelay

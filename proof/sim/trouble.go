@@ -12,9 +12,10 @@ type outage string
 
 const (
 	providerFails    outage = "provider fails"
-	providerDefers   outage = "provider defers" // the handler returns RetryAfter
-	providerIsSilent outage = "provider is silent"
-	storeIsDown      outage = "store is down" // some calls are refused, and some go unanswered
+	providerDefers   outage = "provider defers"    // the handler returns RetryAfter
+	providerIsSilent outage = "provider is silent" // until the engine cancels the handler
+	providerTimesOut outage = "provider times out" // it is silent, and the handler's client gives up first
+	storeIsDown      outage = "store is down"      // some calls are refused, and some go unanswered
 )
 
 // These natures are only for a culprit.
@@ -26,6 +27,9 @@ const (
 
 // troubleBegins is when the outage begins or the culprit is sent. Workers are warm by then.
 const troubleBegins = 10 * time.Minute
+
+// clientTimeout is when the HTTP client of functions/payments gives up: a second before Config.Timeout.
+const clientTimeout = 9 * time.Second
 
 var errProvider = errors.New("the provider answered 503")
 
@@ -54,6 +58,9 @@ func (w *world) endure() {
 	sendAt := func(at time.Duration, n nature) {
 		sent++
 		p := &payload{body: body{Key: fmt.Sprint("k", sent), Lane: pick(w, w.groups...)}, nature: n}
+		if w.mode.routed() {
+			p.kind = pick(w, paid, refunded)
+		}
 		w.oracle.add(p)
 		m := w.inventCopy(p)
 		w.after(at, func() { w.queue.send(m) })
