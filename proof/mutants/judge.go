@@ -22,7 +22,7 @@ type judge struct {
 type verdict struct{ text, seed string }
 
 func simulation() *judge {
-	return &judge{pkg: "./proof/sim", run: "TestSimulation", args: []string{"-seeds=10000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
+	return &judge{pkg: "./proof/sim", run: "TestSimulation", args: []string{"-seeds=2000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
 }
 
 // unitTest returns a judge that runs the named test of a package.

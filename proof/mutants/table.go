@@ -10,7 +10,8 @@ type mutant struct {
 
 func mutants() []mutant {
 	sim := simulation()
-	store := unitTest("./dedup/dynamostore", "TestConditions")
+	dynamo := func(test string) *judge { return unitTest("./dedup/dynamostore", test) }
+	store := dynamo("TestConditions")
 	engine := func(test string) *judge { return unitTest("./dedup", test) }
 	queue := func(test string) *judge { return unitTest("./dedup/sqsqueue", test) }
 	return []mutant{
@@ -32,14 +33,14 @@ func mutants() []mutant {
 
 		// Settled messages.
 		{"settled: the mark", "dedup/settled.go", "err := j.writeMark(ctx, result)", "var err error", sim},
-		{"settled: the fence", "dedup/settled.go", `err == nil && j.attempt.recordID != ""`, "false", sim},
+		{"settled: the fence", "dedup/settled.go", `err == nil && j.attempt.recordID != ""`, "false", engine("TestAStaleWorkerCannotCommitASettledMessage")},
 		{"settled: mark read before a takeover", "dedup/attempt.go", "v == takeover && a.mayHaveMark", "false && a.mayHaveMark", sim},
 		{"settled: a group waits for a mark", "dedup/group.go", " && !j.keepsMark()", "", engine("TestGuardAgainstAGroupPassingAnUnmarkedMessage")},
 
 		// Leases.
-		{"lease check before the handler", "dedup/leased.go", "ctx.Err() != nil || lease.timeLeft() <= 0", "false", sim},
-		{"skew margin", "dedup/lease.go", "Add(length + l.records.clockSkew)", "Add(length)", sim},
-		{"cancel on a lost lease", "dedup/renewal.go", "cancelHandler(l.renew(renewing))", "_ = l.renew(renewing)", sim},
+		{"lease check before the handler", "dedup/leased.go", "ctx.Err() != nil || lease.timeLeft() <= 0", "false", engine("TestHandlerDoesNotStartAfterASlowClaim")},
+		{"skew margin", "dedup/lease.go", "Add(length + l.records.clockSkew)", "Add(length)", engine("TestLeaseEndsAtTheDeadlinePlusSkewAndTheRecordOutlivesIt")},
+		{"cancel on a lost lease", "dedup/renewal.go", "cancelHandler(l.renew(renewing))", "_ = l.renew(renewing)", engine("TestLostLeaseCancelsTheHandler")},
 		{"doubt after a lapsed lease", "dedup/attempt.go", "previous.Doubt || abandoned", "previous.Doubt || abandoned && false", sim},
 		{"doubt after an uncertain error", "dedup/failure.go", "return isUncertain(e.err)", "return false", sim},
 		{"hold on doubt", "dedup/leased.go", "claim.Doubt && holdOnDoubt", "false", sim},
@@ -47,22 +48,23 @@ func mutants() []mutant {
 		// Transactions.
 		{"an unknown commit is no success", "dedup/commit.go", "Result{Outcome: Unavailable, Err: err}", "Result{Outcome: Processed}", sim},
 		{"record check before rejecting", "dedup/commit.go", "return failAlone(ctx, l, head, ad, handlerEnd{err: err})", "return ad.judge(handlerEnd{err: err}, head.attempt.failures())", sim},
-		{"split a refused group", "dedup/commit.go", "(refused || overran) && len", "overran && len", sim},
-		{"FIFO stop within a group commit", "dedup/group.go", "l.batch.ordered && !j.needsNoWork()", "false", sim},
+		{"split a refused group", "dedup/commit.go", "(refused || overran || errors.Is", "(overran || errors.Is", sim},
+		{"FIFO stop within a group commit", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "!sameRoute", sim},
 		{"a lost race is run again", "dedup/commit.go", "lostRace := errors.Is(err, ErrContention)", "lostRace := false", engine("TestContentionIsRetriedWithPausesButNotForever")},
 		{"a lost race is no failure", "dedup/commit.go", "&& lostRace:", "&& lostRace:\nreturn failAlone(ctx, l, head, ad, handlerEnd{err: ErrRefused})", sim},
 
 		// Batches.
 		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false", sim},
-		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(messages[0].EventSourceARN)", "Ordered: sqsapi.IsFIFO(\"\")", sim},
+		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(queue)", "Ordered: sqsapi.IsFIFO(\"\")", sim},
 		{"fingerprint check between copies", "dedup/copies.go", "c.succeeded != nil && j.attempt.identity.conflictsWith(*c.succeeded)", "false", sim},
 		{"answer before the deadline", "dedup/batch.go", "time.After(b.timetable.grace)", "time.After(time.Hour)", sim},
 		{"a cancellation is no failure", "dedup/failure.go", "case end.cancelled == nil:", "case true:", sim},
-		{"failure count across payloads", "dedup/attempt.go", "min(previous.Failures, a.redeliveries)", "0", sim},
+		{"failure count across payloads", "dedup/failure_count.go", "min(previous.Failures, a.redeliveries)", "0", engine("TestAStoreWithOnlyTheOldFieldsStillReachesTheLimit")},
+		{"failure count for each payload", "dedup/failure_count.go", "strings.Fields(previous.FailuresByPayload)", "[]string{}", engine("TestAPayloadIsNotBlamedForAnothersFailures")},
 		{"attempt limit", "dedup/failure.go", "result.Failures >= rules.maxAttempts", "false", sim},
 
 		// Dead letters.
-		{"send confirmation", "dedup/lane.go", "j.identify(result)); err != nil {", "j.identify(result)); false {", sim},
+		{"send confirmation", "dedup/letter.go", "if err != nil {", "if err != nil && false {", sim},
 		{"fresh FIFO deduplication id", "dedup/sqsqueue/deadletter.go", "rand.Text()", "cmp.Or(r.RecordID, rand.Text())", sim},
 
 		// The outbox.
@@ -72,7 +74,7 @@ func mutants() []mutant {
 		{"outbox id for each message", "dedup/outbox.go", "box.owner, len(box.messages))", "box.owner, 0)", sim},
 		{"outbox id stored", "dedup/outbox.go", `if o.ID == "" {`, "if false {", sim},
 		{"a refused Emit stops the commit", "dedup/outbox.go", "box.err != nil || len(box.messages) == 0", "len(box.messages) == 0", sim},
-		{"outbox confirmation", "dedup/outbox_send.go", "all[:n]...) })\n\t\tif err != nil {", "all[:n]...) })\n\t\tif err != nil && false {", sim},
+		{"outbox confirmation", "dedup/outbox_send.go", "all[:n])\n\t\tif err != nil {", "all[:n])\n\t\tif err != nil && false {", sim},
 		{"a failed send is no failure", "dedup/lane.go", "return Result{Outcome: Unavailable, Err: err}", "return j.route.rules.judge(handlerEnd{err: err}, j.delivery.Receives-1)", sim},
 		{"only a listed entry is sent", "internal/sqsapi/send.go", `true, errors.New("the queue did not confirm the message")`, "false, nil", sim},
 		{"FIFO group split between calls", "internal/sqsapi/send.go", "ok && fifo {", "ok && false {", sim},
@@ -88,7 +90,21 @@ func mutants() []mutant {
 		{"step name in its idempotency key", "dedup/step.go", "token(lease.attempt.recordID)", "token(step.Key)", sim},
 		{"step told of doubt", "dedup/step.go", "Doubt: doubt}", "Doubt: false}", sim},
 		{"a busy step is no failure", "dedup/failure.go", "case fromStep:", "case fromStep && false:", sim},
-		{"a step's lost lease is no failure", "dedup/step.go", "result.Outcome == Interrupted && ctx.Err() == nil", "false", sim},
+		{"a step's lost lease is no failure", "dedup/step.go", "result.Outcome == Interrupted && ctx.Err() == nil", "false", engine("TestAStepThatLosesItsLeaseIsNotItsMessagesFailure")},
+
+		// Routes, waves and split messages.
+		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
+		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestALaneKeepsItsOrderAcrossRoutes")},
+		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", sim},
+		{"route: an unknown kind is kept", "dedup/router.go", "case listed, r.ignoreOthers:", "case listed, r.others == nil:", sim},
+		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
+		{"split: a message waits for every event", "dedup/account.go", "return 5", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
+
+		// Bulk leases.
+		{"bulk: a result for each", "dedup/bulk.go", "own.err = errs[i]", "own.err = errs[0]", sim},
+		{"bulk: too few results", "dedup/bulk.go", "if errs == nil {\n\t\t\terrs = make", "if len(errs) < len(members) {\n\t\t\terrs = make", engine("TestTooFewBulkResultsAcknowledgeNothing")},
+		{"bulk: hold on doubt", "dedup/bulk.go", "ad.route.rules.holdOnDoubt", "false", sim},
+		{"bulk: shared blame is not counted", "dedup/bulk.go", "if !blameIsShared {", "if true {", sim},
 
 		// Outages.
 		{"deferral: not counted", "dedup/failure.go", "Result{Outcome: Deferred, RetryAfter", "Result{Outcome: Failed, RetryAfter", sim},
@@ -106,7 +122,7 @@ func mutants() []mutant {
 		{"time: no start that cannot finish", "dedup/admission.go", "lastStartFor(ad.route.pace.timeNeeded())", "lastStartFor(0)", engine("TestWorkThatCannotFinishIsNotStarted")},
 		{"time: an overrun is counted", "dedup/failure.go", "case !end.overran:", "case true:", engine("TestAMessageThatRunsOutTheClockIsDeadLetteredAlone")},
 		{"time: a late start is not counted", "dedup/timetable.go", " && started.Before(t.earlyUntil)", "", sim},
-		{"time: a smaller group", "dedup/commit.go", "ad.groupLimit(l.groupSize)", "l.groupSize", engine("TestASlowGroupGetsSmaller")},
+		{"time: a smaller group", "dedup/commit.go", "ad.groupLimit(min(l.groupSize, head.route.maxGroup))", "min(l.groupSize, head.route.maxGroup)", engine("TestASlowGroupGetsSmaller")},
 
 		// A message that kills its worker.
 		{"crash: the note comes first", "dedup/crash.go", "if j.needsNote() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
@@ -115,10 +131,16 @@ func mutants() []mutant {
 
 		// Age, and other ways to stall.
 		{"age: by retention", "dedup/age.go", "case !d.GiveUpAt.IsZero() &&", "case false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
-		{"age: by RideOut", "dedup/age.go", "case cfg.RideOut > 0 &&", "case false &&", engine("TestAMessageIsPutOffForNoLongerThanRideOut")},
+		{"age: by RideOut", "dedup/age.go", "case j.route.rideOut > 0 &&", "case false &&", engine("TestAMessageIsPutOffForNoLongerThanRideOut")},
 		{"age: a delay ends in time", "dedup/sqsqueue/delay.go", "if !k.giveUpAt.IsZero() &&", "if false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
-		{"stall: one letter for many records", "dedup/sqsqueue/process.go", " && !deadLettered[source[i]]", "", queue("TestANoticeWhoseRecordsFailOutOfStepGivesOneLetter")},
+		{"stall: one letter for many records", "dedup/wave.go", "j.letter = letter", "_ = letter", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
 		{"stall: outbox progress saved", "dedup/outbox_send.go", "if saveProgress != nil &&", "if false &&", engine("TestALongOutboxKeepsItsProgress")},
+
+		// DynamoDB's answers to a transaction.
+		{"a transaction in progress is no commit", "dedup/dynamostore/commit.go", "if err == nil {",
+			"if _, ok := errors.AsType[*types.TransactionInProgressException](err); ok || err == nil {", dynamo("TestATransactionInProgressIsNoCommit")},
+		{"Else needs a failed condition", "dedup/dynamostore/commit.go", `code == "ConditionalCheckFailed" && actions[own].otherwise != nil`,
+			`code != "None" && actions[own].otherwise != nil`, dynamo("TestElseAppliesOnlyToAFailedCondition")},
 
 		// DynamoDB's conditions. Each stays a valid expression that uses all its names.
 		{"owner condition", "dedup/dynamostore/item.go", `"#o = :o"`, `"(#o = :o OR attribute_exists(#o))"`, store},
