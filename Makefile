@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack simulate mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
+.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
@@ -58,7 +58,10 @@ test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
-	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race|Outage' -all-outages -seeds $(SEEDS)
+	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race' -seeds $(SEEDS)
+
+simulate-outages: ## Run every outage scenario, of which make test runs a sample
+	go test ./proof/sim -count=1 -timeout 0 -run Outage -all-outages -v
 
 mutants: ## Remove each safety guard in turn, and check that a test fails
 	@$(LOCAL) go run ./proof/mutants

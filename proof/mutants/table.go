@@ -117,7 +117,7 @@ func mutants() []mutant {
 		{"breaker: silence needs witnesses", "dedup/admission.go", " && time.Since(ad.sentAt) >= waitForWitnesses", "", engine("TestAYoungMessageIsNotBlamedForSilence")},
 
 		// Limits and time.
-		{"limits: before the claim", "dedup/limiter.go", "cfg.MaxHandlers", "0", engine("TestMaxHandlersAppliesBeforeTheClaim")},
+		{"limits: before the claim", "dedup/limiter.go", "max(cfg.MaxHandlers, 0)", "0", engine("TestMaxHandlersAppliesBeforeTheClaim")},
 		{"limits: the rate", "dedup/limiter.go", "if cfg.Rate > 0 {", "if false {", engine("TestRateSpacesOutStartsAndPutsOffTheRestUnclaimed")},
 		{"time: no start that cannot finish", "dedup/admission.go", "lastStartFor(ad.route.pace.timeNeeded())", "lastStartFor(0)", engine("TestWorkThatCannotFinishIsNotStarted")},
 		{"time: an overrun is counted", "dedup/failure.go", "case !end.overran:", "case true:", engine("TestAMessageThatRunsOutTheClockIsDeadLetteredAlone")},
@@ -141,6 +141,15 @@ func mutants() []mutant {
 			"if _, ok := errors.AsType[*types.TransactionInProgressException](err); ok || err == nil {", dynamo("TestATransactionInProgressIsNoCommit")},
 		{"Else needs a failed condition", "dedup/dynamostore/commit.go", `code == "ConditionalCheckFailed" && actions[own].otherwise != nil`,
 			`code != "None" && actions[own].otherwise != nil`, dynamo("TestElseAppliesOnlyToAFailedCondition")},
+
+		// Batched writes, and claims that are made ahead.
+		{"batched: a statement's own error", "dedup/dynamostore/batched_send.go", "refusal := out.Responses[i].Error", "refusal := out.Responses[i-i].Error", dynamo("TestEachStatementsErrorIsItsOwnCallers")},
+		{"batched: a failed request confirms nothing", "dedup/dynamostore/batched_send.go", "return reply{err: err}", "return reply{}", dynamo("TestAFailedRequestConfirmsNoWrite")},
+		{"batched: a request outlives a caller", "dedup/dynamostore/batched_queue.go", "context.WithoutCancel(c.ctx)", "c.ctx", dynamo("TestACallerThatGivesUpFailsNoOther")},
+		{"batched: a bounded wait", "dedup/dynamostore/batched_queue.go", "min(quietTime, time.Until(deadline))", "quietTime", dynamo("TestACompletionWaitsForNoSlowHandlerOrRequest")},
+		{"batched: a throttle is retried", "dedup/dynamostore/batched.go", "!transient(r.refusal.Code) ||", "true ||", dynamo("TestOnlyThrottledStatementsAreRetried")},
+		{"ahead: given back after a slow completion", "dedup/claim_ahead.go", "if claimed && !closesWithin", "if claimed && false && !closesWithin", engine("TestTheNextHandlerWaitsForTheCompletionWithoutHoldingItsClaim")},
+		{"ahead: given back if it cannot run", "dedup/lane.go", "l.giveBackClaim(j)", "", engine("TestAClaimMadeAheadIsGivenBackIfTimeRunsOut")},
 
 		// DynamoDB's conditions. Each stays a valid expression that uses all its names.
 		{"owner condition", "dedup/dynamostore/item.go", `"#o = :o"`, `"(#o = :o OR attribute_exists(#o))"`, store},
