@@ -14,7 +14,13 @@ const maxWaitForOthers = 30 * time.Second
 // with no success beside it. If it is an outage, other messages may show that by then.
 const waitForWitnesses = 15 * time.Minute
 
-var errRateLimited = errors.New("Config.Rate allows no more starts in the time that is left")
+// errLimited is in the error of a message that is put off by the consumer's own
+// limits. That is a backlog, and not an outage.
+var (
+	errLimited     = errors.New("it has to wait")
+	errRateLimited = fmt.Errorf("%w: Config.Rate allows no more starts in the time that is left", errLimited)
+	errNotAlone    = fmt.Errorf("%w: it must run alone, as it may kill its worker, and other handlers are still running", errLimited)
+)
 
 // An admission is one job's permission to run. It comes before the claim, so a job
 // that is turned away costs no write and leaves no doubt.
@@ -34,37 +40,51 @@ type admission struct {
 // admit waits until the job may run. If it may not, the result says why. Otherwise
 // the caller must call leave.
 func (l *lane) admit(j *job) (*admission, Result) {
-	ctx := l.batch.waitCtx
-	route := j.route
-	ad := &admission{route: route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, slots: 1, lastTried: j.lastTried()}
+	ad := &admission{route: j.route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, lastTried: j.lastTried()}
 	j.attempt.alone = j.attempt.mayKillItsWorker()
-	giveUpAt := ad.lastStart()
-	if j.attempt.alone {
-		ad.slots = route.limiter.allSlots
-		giveUpAt = ad.lastStartAfterOthers()
-	}
-	if !ad.hasTime(l.ctx) || !route.ownLimiter.acquire(ctx, 1, ad.lastStart()) {
+	if !ad.hasTime(l.ctx) || !j.route.ownLimiter.acquire(l.batch.waitCtx, 1, ad.lastStart()) {
 		return nil, Result{Outcome: Unstarted}
 	}
-	if !route.limiter.acquire(ctx, ad.slots, giveUpAt) {
-		route.ownLimiter.release(1)
-		return nil, Result{Outcome: Unstarted}
+	if refusal, admitted := ad.wait(l.batch.waitCtx, j.attempt.alone); !admitted {
+		ad.leave(Unstarted)
+		return nil, refusal
+	}
+	return ad, Result{}
+}
+
+// wait passes the breaker and the limits. What concerns only the job's route comes
+// first, so that the job holds up no other route while it waits for that.
+func (ad *admission) wait(ctx context.Context, alone bool) (refusal Result, admitted bool) {
+	route := ad.route
+	outage := Result{Outcome: Deferred, Err: ErrOutage, RetryAfter: probeInterval}
+	ad.passage = route.breaker.pass(ctx, ad.recordID, ad.lastStartAfterOthers())
+	if !ad.passage.allowed {
+		return outage, false
+	}
+	if !route.ownLimiter.waitForRate(ctx, ad.lastStart()) {
+		return Result{Outcome: Deferred, Err: errRateLimited}, false
 	}
 
-	var refusal Result
-	ad.passage = route.breaker.pass(ctx, ad.recordID, ad.lastStartAfterOthers())
 	switch {
-	case !ad.passage.allowed:
-		refusal = Result{Outcome: Deferred, Err: ErrOutage, RetryAfter: probeInterval}
-	case !ad.hasTime(l.ctx):
-		refusal = Result{Outcome: Unstarted}
-	case !route.ownLimiter.waitForRate(ctx, ad.lastStart()), !route.limiter.waitForRate(ctx, ad.lastStart()):
-		refusal = Result{Outcome: Deferred, Err: errRateLimited}
+	case !alone && route.limiter.acquire(ctx, 1, ad.lastStart()):
+		ad.slots = 1
+	case alone && route.limiter.acquire(ctx, route.limiter.allSlots, ad.lastStartAfterOthers()):
+		ad.slots = route.limiter.allSlots
+	case alone && !ad.timetable.hasDeadline():
+		return Result{Outcome: Deferred, Err: errNotAlone}, false
 	default:
-		return ad, Result{}
+		return Result{Outcome: Unstarted}, false
 	}
-	ad.leave(Unstarted)
-	return nil, refusal
+	if !route.breaker.stillAllows(&ad.passage) {
+		return outage, false
+	}
+	if ad.isTooLate() {
+		return Result{Outcome: Unstarted}, false
+	}
+	if !route.limiter.waitForRate(ctx, ad.lastStart()) {
+		return Result{Outcome: Deferred, Err: errRateLimited}, false
+	}
+	return Result{}, true
 }
 
 // leave gives back what the admission holds.
@@ -93,7 +113,11 @@ func (ad *admission) lastStartAfterOthers() time.Time {
 }
 
 func (ad *admission) hasTime(ctx context.Context) bool {
-	return ctx.Err() == nil && (!ad.timetable.hasDeadline() || time.Now().Before(ad.lastStart()))
+	return ctx.Err() == nil && !ad.isTooLate()
+}
+
+func (ad *admission) isTooLate() bool {
+	return ad.timetable.hasDeadline() && !time.Now().Before(ad.lastStart())
 }
 
 // groupLimit returns the most messages, up to limit, that the handler has time for.

@@ -15,7 +15,7 @@ func (l *lane) rejectIfTooOld(j *job, result Result) Result {
 	}
 	cfg := &l.batch.consumer.cfg
 	d := &j.delivery
-	putOff := result.Outcome == Deferred || result.Outcome == Unavailable
+	putOff := result.Outcome == Unavailable || result.Outcome == Deferred && !errors.Is(result.Err, errLimited)
 	var why error
 	switch {
 	case !d.GiveUpAt.IsZero() && !cfg.Now().Before(d.GiveUpAt):

@@ -42,3 +42,13 @@ func TestWhatItsQueueWouldDeleteIsDeadLetteredEvenWithTheStoreDown(t *testing.T)
 		mentions(r.T, result.Err, errDown.Error())
 	})
 }
+
+func TestWaitingForTheConsumersOwnRateIsNoOutage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.RideOut = time.Hour
+		r.cfg.Rate = 0.1
+		q := r.queue(orders(many("A", 10)))
+		time.Sleep(2 * time.Hour)
+		q.drain(same(r.leased(nil)), 0, "map[done:10]")
+	})
+}

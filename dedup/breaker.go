@@ -98,6 +98,17 @@ func (b *breaker) tryPass(key string) (p passage, probing <-chan struct{}) {
 	return passage{allowed: true, isProbe: true, lastSuccess: b.lastSuccess}, nil
 }
 
+// stillAllows brings a passage up to date after a wait, in which the breaker may have opened.
+func (b *breaker) stillAllows(p *passage) bool {
+	if b == nil {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p.lastSuccess = b.lastSuccess
+	return p.isProbe || !b.isOpen()
+}
+
 // endProbe lets the messages that waited for a probe go on. If the probe showed
 // nothing, as when it was a duplicate, one of them is the next.
 func (b *breaker) endProbe(outcome Outcome) {

@@ -23,7 +23,7 @@ func Bulk[T any](store Store, handler func(ctx context.Context, ms []Message[T])
 			}
 			messages[i] = m
 		}
-		errs := handler(ctx, messages)
+		errs := slices.Clone(handler(ctx, messages))
 		if errs == nil {
 			errs = make([]error, len(members))
 		}

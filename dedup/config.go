@@ -101,8 +101,9 @@ type Config struct {
 	RideOut time.Duration
 
 	// Timeout limits one run of the handler. Reaching it is a failure of the message,
-	// and leaves doubt. A group that reaches it is halved. With no Timeout, the same
-	// holds for a handler that uses up most of the time before the deadline.
+	// and leaves doubt. A group that reaches it is halved. The same holds for a handler
+	// that uses up most of the time before the deadline, so on Lambda, give the
+	// function a longer timeout than this.
 	Timeout time.Duration
 
 	// MaxHandlers is the most handlers that run at once, over all of this consumer's

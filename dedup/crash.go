@@ -93,6 +93,7 @@ func (r *records) note(ctx context.Context, a *attempt) error {
 	next.Owner = a.noteOwner
 	a.noteIn(&next)
 	if err := r.swap(ctx, a, next); err != nil {
+		r.withdraw(ctx, a, next)
 		return err
 	}
 	if !a.noted() {

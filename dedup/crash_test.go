@@ -93,3 +93,32 @@ func TestAttemptsThatEndAreNotTakenForCrashes(t *testing.T) {
 		r.wantRuns("A1+A2")
 	})
 }
+
+func TestANoteWhoseReplyIsLostIsNotTakenForACrash(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.store.onSwap = func(_ context.Context, _ dedup.Write, do func() error) error {
+			_ = do()
+			return errDown
+		}
+		q := r.queue(orders("A"))
+		q.left.Deliveries[0].Receives = 3
+		for range 10 {
+			r.check(q.deliver(r.transactional(nil)), "unavailable")
+		}
+		r.store.onSwap = nil
+		q.drain(same(r.transactional(nil)), 0, "map[done:1]")
+	})
+}
+
+func TestASuspectThatCannotRunAloneSaysSo(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.overwrite("S", func(rec *dedup.Record) {
+			rec.Status = dedup.StatusReleased
+			rec.Owner = "dead"
+			rec.Unfinished = 2
+		})
+		c := r.leased(taking(time.Hour))
+		r.start(c, orders("A"))
+		mentions(r.T, r.expect(c, redelivered(orders("S")), "deferred")[0].Err, "must run alone")
+	})
+}

@@ -35,7 +35,7 @@ func (l lease) claim(ctx context.Context) (claimed bool, err error) {
 		}
 		claim := l.nextClaim()
 		if err := l.records.swap(ctx, l.attempt, claim); err != nil {
-			l.withdraw(ctx, claim)
+			l.records.withdraw(ctx, l.attempt, claim)
 			return false, err
 		}
 	}
@@ -54,16 +54,6 @@ func (l lease) nextClaim() Record {
 	claim.LeaseEnd = time.UnixMilli(end.UnixMilli())
 	l.attempt.noteIn(&claim)
 	return claim
-}
-
-// withdraw releases a claim that may have landed, so that it does not block the
-// key and then leave it in doubt. It tries once, as the store is in trouble.
-func (l lease) withdraw(ctx context.Context, claim Record) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedWriteTimeout)
-	defer cancel()
-	ifLanded := *l.attempt
-	ifLanded.lastSeen = &claim
-	_ = l.records.swap(ctx, &ifLanded, ifLanded.nextRecord(StatusReleased))
 }
 
 // held reports whether the record, as last seen, is this attempt's claim.

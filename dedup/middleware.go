@@ -3,6 +3,7 @@ package dedup
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 )
 
 // A Middleware surrounds all that is done for one message, from the look at its
@@ -36,17 +37,20 @@ func (l *lane) throughMiddleware(ctx context.Context, j *job, chain []Middleware
 }
 
 // callAround calls the user's wrapper around work. work runs exactly once, even if
-// the wrapper panics, forgets it or calls it twice.
+// the wrapper panics, forgets it, calls it twice or does not wait for it.
 func callAround[R any](ctx context.Context, logger *slog.Logger, wrapper func(next func(context.Context) R), work func(context.Context) R) R {
 	var (
 		result R
-		called bool
+		called atomic.Bool
+		done   = make(chan struct{})
 	)
 	next := func(ctx context.Context) R {
-		if !called {
-			called = true
-			result = work(ctx)
+		if called.Swap(true) {
+			<-done
+			return result
 		}
+		defer close(done)
+		result = work(ctx)
 		return result
 	}
 	err := catchPanic(func() error {

@@ -58,15 +58,16 @@ func TestMiddlewareNestsAndReachesTheHandlerAndTheLog(t *testing.T) {
 
 func TestMiddlewareCannotLoseOrRepeatAMessage(t *testing.T) {
 	for name, m := range map[string]dedup.Middleware{
-		"forgets next": func(context.Context, dedup.Delivery, next) {},
-		"panics first": func(context.Context, dedup.Delivery, next) { panic("oops") },
-		"panics after": func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); panic("oops") },
-		"calls twice":  func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); next(ctx) },
-		"hangs after":  func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); time.Sleep(time.Hour) },
+		"forgets next":  func(context.Context, dedup.Delivery, next) {},
+		"panics first":  func(context.Context, dedup.Delivery, next) { panic("oops") },
+		"panics after":  func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); panic("oops") },
+		"does not wait": func(ctx context.Context, _ dedup.Delivery, next next) { go next(ctx); time.Sleep(time.Millisecond) },
+		"calls twice":   func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); next(ctx) },
+		"hangs after":   func(ctx context.Context, _ dedup.Delivery, next next) { next(ctx); time.Sleep(time.Hour) },
 	} {
 		subtest(t, name, func(r *rig) {
 			r.cfg.Middleware = []dedup.Middleware{m}
-			r.expectWithin(invocation, r.repeatable(nil), orders("A"), "processed")
+			r.expectWithin(invocation, r.repeatable(taking(time.Second)), orders("A"), "processed")
 			r.wantRuns("A")
 		})
 	}

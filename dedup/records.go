@@ -105,6 +105,16 @@ func (r *records) swap(ctx context.Context, a *attempt, next Record) error {
 	return nil
 }
 
+// withdraw releases a claim or a note that may have landed, so that it does not block
+// the key or pass for a crash. It tries once, as the store is in trouble.
+func (r *records) withdraw(ctx context.Context, a *attempt, written Record) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedWriteTimeout)
+	defer cancel()
+	ifLanded := *a
+	ifLanded.lastSeen = &written
+	_ = r.swap(ctx, &ifLanded, ifLanded.nextRecord(StatusReleased))
+}
+
 // commit completes the attempts' records in one transaction, which transact makes.
 // Each attempt learns what the transaction showed of its record.
 func (r *records) commit(attempts []*attempt, transact func([]Write) error) error {

@@ -193,3 +193,12 @@ func ExampleNewRouter() {
 	))))
 	// Output: [processed processed ignored rejected: no-route]
 }
+
+func TestARouteThatWaitsForItsRateHoldsNoSharedSlot(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.MaxHandlers = 2
+		c := r.shop(sent, dedup.On("Slow", dedup.Field("id"), dedup.Leased(r.store, failing(nil))).With(dedup.Config{Rate: 1}))
+		r.start(c, ofKinds(orders(many("A", 6)), "Slow Slow Slow Slow Slow Slow"))
+		equal(r.T, "the wait of the other route", r.expect(c, ofKinds(orders("B"), "Mail"), "processed")[0].Duration, 0)
+	})
+}

@@ -16,7 +16,7 @@ import (
 // It must not read or make more than limit bytes, and returns [ErrPayloadTooLarge]
 // if it would have to. An error is retried and not counted, as a fetch may fail for
 // a while. A [Permanent] one rejects the message as unreadable, and [ErrIgnore]
-// acknowledges it.
+// drops the event that the step was given.
 type Unwrapper func(ctx context.Context, d Delivery, limit int) ([]Delivery, error)
 
 // ErrPayloadTooLarge means that a payload is past the limit that its [Unwrapper] was given.
@@ -50,6 +50,9 @@ func (b *batchRun) unwrap(ctx context.Context, d Delivery, limit int) unwrapping
 				continue
 			}
 			revealed, err := runUnwrapper(ctx, step, event, limit)
+			if isIgnore(err) {
+				continue // the message's other events must still run
+			}
 			if err != nil {
 				return unwrapping{err: err}
 			}
@@ -91,6 +94,9 @@ func runUnwrapper(ctx context.Context, step Unwrapper, d Delivery, limit int) (e
 		events, err = step(ctx, d, limit)
 		return err
 	})
+	if len(events) == 0 && err == nil {
+		return nil, Permanent(errors.New("a step of Config.Unwrap returned no event; to drop one, it must return ErrIgnore"))
+	}
 	if len(events) > 1 {
 		for i := range events {
 			events[i].position = d.position + "[" + strconv.Itoa(i) + "]"

@@ -68,6 +68,9 @@ func elementsOf(d Delivery, array []byte) (events []Delivery, err error) {
 		d.Payload = element.Clone()
 		events = append(events, d)
 	}
+	if len(events) == 0 {
+		return nil, ErrIgnore
+	}
 	return events, nil
 }
 

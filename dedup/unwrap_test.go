@@ -199,3 +199,23 @@ func TestADecoderCanIgnoreWhatIsNotJSON(t *testing.T) {
 		r.expect(r.leased(nil), bodies("Hello, subscriber.", "Goodbye."), "ignored rejected:unreadable")
 	})
 }
+
+func TestIgnoringOneEventDoesNotLoseItsSiblings(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Unwrap = append([]dedup.Unwrapper{dedup.Split("")}, fetching(func(_ context.Context, payload []byte, _ int) ([]byte, error) {
+			if bytes.Contains(payload, []byte("ping")) {
+				return nil, dedup.ErrIgnore
+			}
+			return payload, nil
+		})...)
+		r.expect(r.leased(nil), bodies(`[{"id":"A"},{"ping":1},{"id":"B"}]`, `[{"ping":1}]`), "processed ignored")
+		r.wantRunsInAnyOrder("A B")
+	})
+}
+
+func TestAStepThatReturnsNothingAcknowledgesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Unwrap = []dedup.Unwrapper{func(context.Context, dedup.Delivery, int) ([]dedup.Delivery, error) { return nil, nil }}
+		mentions(r.T, r.expect(r.leased(nil), orders("A"), "rejected:unreadable")[0].Err, "ErrIgnore")
+	})
+}

@@ -110,7 +110,7 @@ func mutants() []mutant {
 		{"deferral: not counted", "dedup/failure.go", "Result{Outcome: Deferred, RetryAfter", "Result{Outcome: Failed, RetryAfter", sim},
 		{"deferral: no doubt", "dedup/failure.go", "return wraps[uncertainError](e.err)", "return true", sim},
 		{"breaker: it opens", "dedup/breaker.go", "len(b.failing) >= keysToOpen", "false", engine("TestAnOpenBreakerCostsNoWriteAndNoCall")},
-		{"breaker: no claim while open", "dedup/admission.go", "case !ad.passage.allowed:", "case false:", engine("TestAnOpenBreakerCostsNoWriteAndNoCall")},
+		{"breaker: no claim while open", "dedup/breaker.go", "case time.Since(b.lastProbe) < interval:", "case time.Since(b.lastProbe) < interval*0:", engine("TestAnOpenBreakerCostsNoWriteAndNoCall")},
 		{"breaker: probes", "dedup/breaker.go", "time.Since(b.lastProbe) < interval", "interval > 0", engine("TestAnOutageDeadLettersNothing")},
 		{"breaker: last attempt needs a success", "dedup/admission.go", "ReasonExhausted && !toBlame", "ReasonExhausted && !toBlame && false", engine("TestAnOutageDeadLettersNothing")},
 		{"breaker: a new worker blames no one", "dedup/breaker.go", "&& !isNew", "&& (!isNew || true)", engine("TestANewWorkerDoesNotTakeSilenceForAHang")},
@@ -126,7 +126,7 @@ func mutants() []mutant {
 
 		// A message that kills its worker.
 		{"crash: the note comes first", "dedup/crash.go", "if j.needsNote() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
-		{"crash: a suspect runs alone", "dedup/admission.go", "ad.slots = route.limiter.allSlots", "ad.slots = 1", engine("TestASuspectRunsWithNoOtherHandlerInTheProcess")},
+		{"crash: a suspect runs alone", "dedup/admission.go", "ad.wait(l.batch.waitCtx, j.attempt.alone)", "ad.wait(l.batch.waitCtx, false)", engine("TestASuspectRunsWithNoOtherHandlerInTheProcess")},
 		{"crash: dead-lettered", "dedup/lane.go", "if j.attempt.killsItsWorker() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
 
 		// Age, and other ways to stall.
