@@ -17,6 +17,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+	"github.com/sqsonce/sqsonce/functions/internal/records"
 )
 
 type order struct {
@@ -31,7 +32,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	store := dynamostore.New(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	store, err := records.Open(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	if err != nil {
+		log.Fatal(err)
+	}
 	inv := inventory{table: sqsqueue.MustGetenv("DATA_TABLE")}
 	cfg, mode := settings(), dedup.Grouped(store, inv.reserve)
 	if queue := strings.TrimSpace(os.Getenv("PAYMENTS_QUEUE_URL")); queue != "" {

@@ -19,6 +19,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+	"github.com/sqsonce/sqsonce/functions/internal/records"
 )
 
 type entry struct {
@@ -33,7 +34,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	store := dynamostore.New(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	store, err := records.Open(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	if err != nil {
+		log.Fatal(err)
+	}
 	l := ledger{table: sqsqueue.MustGetenv("DATA_TABLE")}
 	consumer, err := dedup.New(settings(), dedup.Grouped(store, l.post))
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+	"github.com/sqsonce/sqsonce/functions/internal/records"
 )
 
 const handlerTimeout = 10 * time.Second
@@ -37,8 +38,11 @@ func main() {
 		log.Fatal(err)
 	}
 	table := sqsqueue.MustGetenv("DEDUP_TABLE")
-	store := dynamostore.New(awsConfig, table).WithLayout(layout)
-	consumer, err := newConsumer(store, customers{table}, p)
+	store, err := records.Open(awsConfig, table)
+	if err != nil {
+		log.Fatal(err)
+	}
+	consumer, err := newConsumer(store.WithLayout(layout), customers{table}, p)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -24,8 +24,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/dedup/dynamostore"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+	"github.com/sqsonce/sqsonce/functions/internal/records"
 )
 
 type payment struct {
@@ -58,7 +58,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	store := dynamostore.New(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	store, err := records.Open(awsConfig, sqsqueue.MustGetenv("DEDUP_TABLE"))
+	if err != nil {
+		log.Fatal(err)
+	}
 	p, err := newProvider(sqsqueue.MustGetenv("PAYMENT_URL"))
 	if err != nil {
 		log.Fatal(err)
