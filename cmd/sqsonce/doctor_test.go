@@ -176,6 +176,8 @@ func TestDoctorRules(t *testing.T) {
 		{"global-table", func(p *patient) { p.table["Replicas"] = []any{patientDoc{"RegionName": "eu-west-1"}} }},
 		{"note filter-deletes", func(p *patient) { p.mapping["FilterCriteria"] = filter }},
 		{"note no-record-table", func(p *patient) { delete(p.env, "DEDUP_TABLE") }},
+		{"note batched-writes", func(p *patient) { p.env["BATCH_WRITES"] = "True" }},
+		{"", func(p *patient) { p.env["BATCH_WRITES"] = "false" }},
 		{"note managed-instances", func(p *patient) { p.function["CapacityProviderConfig"] = patientDoc{} }},
 		{"note content-based-deduplication", func(p *patient) { p.queues["orders"]["ContentBasedDeduplication"] = "true" }},
 		{"unchecked", func(p *patient) { p.function["Environment"] = patientDoc{"Error": patientDoc{"ErrorCode": denied}} }},

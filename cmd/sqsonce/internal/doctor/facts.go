@@ -19,6 +19,7 @@ type consumer struct {
 	logLevel       string        // below which Lambda drops its lines, if it logs as JSON
 	deadLetterURL  string
 	idempotencyOff bool
+	batchesWrites  bool
 	managed        bool // runs on Managed Instances
 	namesNoTable   bool
 	table          *table

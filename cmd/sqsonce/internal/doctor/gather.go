@@ -100,6 +100,7 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	c.deadLetterURL = env["DLQ_URL"]
 	c.idempotencyOff = slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(env["POWERTOOLS_IDEMPOTENCY_DISABLED"]))
 	if env["DEDUP_TABLE"] != "" {
+		c.batchesWrites = strings.EqualFold(strings.TrimSpace(env["BATCH_WRITES"]), "true")
 		c.attempts = cmp.Or(c.attempts, dedup.DefaultMaxAttempts)
 		c.usesLibrary = true
 		delay, _ := time.ParseDuration(env["RETRY_DELAY"]) // anything else is not meant for sqsonce

@@ -67,6 +67,11 @@ func (v *verdict) checkFunction(c consumer) {
 			"Lambda drops lines below "+c.logLevel+", and takes plain text for INFO. That loses a text logger's errors and, from the first release of sqsonce, its errors and metrics.",
 			"Set ApplicationLogLevel to INFO. Or use the current sqsonce, and make any logger of your own write JSON.")
 	}
+	if c.batchesWrites {
+		v.note("batched-writes", on,
+			"BATCH_WRITES is on. Batched writes have run on emulators, and not on AWS. Without their IAM actions, the function warns once and writes singly.",
+			"Check that its role allows dynamodb:PartiQLInsert and dynamodb:PartiQLUpdate on the record table.")
+	}
 	if c.namesNoTable {
 		v.note("no-record-table", on,
 			"Its environment names no record table, so none was checked. SQS may deliver any message twice.",
