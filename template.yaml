@@ -23,6 +23,11 @@ Parameters:
     AllowedPattern: "|https?://.+"
     ConstraintDescription: must be an https or http URL, or empty
     Description: Where the orders function posts each refund. If it is empty, orders and its bus are not deployed.
+  BatchWrites:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether record writes share requests. It has not run on AWS; see docs/batched-writes.md.
   Architecture:
     Type: String
     Default: arm64
@@ -54,6 +59,7 @@ Parameters:
 
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasBatchWrites: !Equals [!Ref BatchWrites, "true"]
   HasOrders: !Not [!Equals [!Ref RefundUrl, ""]]
 
 Globals:
@@ -66,6 +72,7 @@ Globals:
     Environment:
       Variables:
         DEDUP_TABLE: !Ref DedupTable
+        BATCH_WRITES: !Ref BatchWrites
 
 Resources:
   DedupTable:
@@ -224,6 +231,12 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:BatchGetItem]
                 Resource: !GetAtt DedupTable.Arn
+              - !If
+                - HasBatchWrites
+                - Effect: Allow
+                  Action: [dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
+                  Resource: !GetAtt DedupTable.Arn
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: [dynamodb:UpdateItem, dynamodb:PutItem]
                 Resource: !GetAtt DataTable.Arn
@@ -410,6 +423,12 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:BatchGetItem]
                 Resource: !GetAtt DedupTable.Arn
+              - !If
+                - HasBatchWrites
+                - Effect: Allow
+                  Action: [dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
+                  Resource: !GetAtt DedupTable.Arn
+                - !Ref AWS::NoValue
 
   PaymentsFunction:
     Type: AWS::Serverless::Function
@@ -596,6 +615,12 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:BatchGetItem]
                 Resource: !GetAtt DedupTable.Arn
+              - !If
+                - HasBatchWrites
+                - Effect: Allow
+                  Action: [dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
+                  Resource: !GetAtt DedupTable.Arn
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: dynamodb:UpdateItem
                 Resource: !GetAtt DataTable.Arn
@@ -1102,6 +1127,12 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
                 Resource: !GetAtt OrdersTable.Arn
+              - !If
+                - HasBatchWrites
+                - Effect: Allow
+                  Action: [dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
+                  Resource: !GetAtt OrdersTable.Arn
+                - !Ref AWS::NoValue
 
   OrdersFunction:
     Type: AWS::Serverless::Function

@@ -66,7 +66,7 @@ func TestEachRoleAllowsExactlyWhatItsFunctionCalls(t *testing.T) {
 				needed[permission{action, fn.Logging.LogGroup}] = true
 			}
 
-			allowed := allowedBy(t, tpl.get(fn.Role))
+			allowed := allowedBy(t, tpl.get(fn.Role), "")
 			for p := range needed {
 				if !allowed[p] {
 					t.Errorf("it needs %s on %s, which %s does not allow", p.action, p.resource, logicalID(fn.Role))
@@ -81,14 +81,21 @@ func TestEachRoleAllowsExactlyWhatItsFunctionCalls(t *testing.T) {
 	}
 }
 
-// allowedBy takes a wildcard as a plain name, so that it counts as never used.
-func allowedBy(t *testing.T, role properties) map[permission]bool {
+// allowedBy reads the statements under one of the template's conditions, or under none.
+// It takes a wildcard as a plain name, so that it counts as never used.
+func allowedBy(t *testing.T, role properties, onlyIf string) map[permission]bool {
 	if len(role.ManagedPolicies) > 0 {
 		t.Errorf("the role has managed policies, which cannot name one queue: %v", role.ManagedPolicies)
 	}
 	allowed := map[permission]bool{}
 	for _, policy := range role.Policies {
 		for _, s := range policy.Document.Statements {
+			if s.OnlyIf != "" && s.OnlyIf != "HasBatchWrites" {
+				t.Errorf("no test checks what is allowed under %s", s.OnlyIf)
+			}
+			if s.OnlyIf != onlyIf {
+				continue
+			}
 			if s.Effect != "Allow" || s.Condition != nil || s.Actions == nil || s.Resources == nil {
 				t.Errorf("this test reads only plain Allow statements, not %+v", s)
 			}

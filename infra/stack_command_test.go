@@ -83,10 +83,20 @@ type doctorReport struct {
 	Findings, Unchecked, Notes []struct{ ID, Function, Resource, Problem, Fix string }
 }
 
-func (s *stack) doctorFindsNothing(t *testing.T) {
-	report := decode[doctorReport](t, s.command(t, "doctor", "--json"))
-	expect(t, "mappings examined", len(report.Examined), len(readTemplate(t).all(t, "AWS::Serverless::Function")))
-	expect(t, "findings", slices.Concat(report.Findings, report.Unchecked, report.Notes), nil)
+// doctorNotesOnly expects no fault, and just these notes on each function.
+func (s *stack) doctorNotesOnly(ids ...string) func(*testing.T) {
+	return func(t *testing.T) {
+		report := decode[doctorReport](t, s.command(t, "doctor", "--json"))
+		expect(t, "mappings examined", len(report.Examined), len(s.functions()))
+		expect(t, "findings", slices.Concat(report.Findings, report.Unchecked), nil)
+		notes := map[string][]string{}
+		for _, note := range report.Notes {
+			notes[note.Function] = append(notes[note.Function], note.ID)
+		}
+		for _, trigger := range report.Examined {
+			expect(t, "notes on "+trigger.Function, notes[trigger.Function], ids)
+		}
+	}
 }
 
 func (s *stack) doctorFindsEachFault(t *testing.T) {

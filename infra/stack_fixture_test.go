@@ -37,11 +37,12 @@ type stack struct {
 	sqs      *sqs.Client
 	provider *provider.Provider
 	refunds  *provider.Provider
+	writes   *writeCounter
 	sqsonce  string // the command, installed outside the checkout
 	sam      string
 }
 
-// deploy runs make deploy, as a user would.
+// deploy runs make deploy, as a user would, with orders and batched writes on.
 func deploy(t *testing.T) *stack {
 	if endpoint := os.Getenv(awstest.EndpointVariable); endpoint == "" || endpoint != os.Getenv("AWS_ENDPOINT_URL") {
 		t.Fatal("this suite deploys a stack; run it with make test-stack or make test-localstack")
@@ -55,18 +56,36 @@ func deploy(t *testing.T) *stack {
 		sqsonce:  filepath.Join(bin, "sqsonce"), sam: must(filepath.Abs("../.tools/sam/bin/sam"))(t),
 	}
 	s.make(t, nil, "deploy", "STACK="+s.name, "DEPLOY_FLAGS=--no-confirm-changeset",
-		"PARAMS=PaymentRetryDelay=1s PaymentUrl="+serve(t, s.provider)+" RefundUrl="+serve(t, s.refunds))
-	s.outputs = outputs(t, cfg, s.name)
-	repair(t, cfg, s.name, readTemplate(t))
+		"PARAMS=BatchWrites=true PaymentRetryDelay=1s PaymentUrl="+serve(t, s.provider)+" RefundUrl="+serve(t, s.refunds))
+	s.connect(t)
 	run(t, "..", []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=false", "./cmd/sqsonce")
 	return s
 }
 
-// make builds for this machine, on which the emulator runs the binaries.
+// deployDefaults deploys the same build as another stack, with orders and batched writes left out.
+func (s *stack) deployDefaults(t *testing.T) *stack {
+	other := *s
+	other.name += "-default"
+	other.provider = &provider.Provider{Decline: declined}
+	run(t, s.buildDir, nil, s.sam, "deploy", "--stack-name", other.name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM",
+		"--parameter-overrides", "Architecture="+architecture(), "PaymentRetryDelay=1s", "PaymentUrl="+serve(t, other.provider))
+	other.connect(t)
+	return &other
+}
+
+// connect readies a stack that has just been deployed.
+func (s *stack) connect(t *testing.T) {
+	s.outputs = outputs(t, s.cfg, s.name)
+	repair(t, s.cfg, s.name, readTemplate(t))
+	s.countWrites(t)
+}
+
+// architecture is this machine's, on which the emulator runs the binaries.
+func architecture() string { return strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1) }
+
 func (s *stack) make(t *testing.T, env []string, args ...string) {
 	t.Helper()
-	arch := strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)
-	run(t, "..", env, append([]string{"make", "ARCH=" + arch, "BUILD_DIR=" + s.buildDir}, args...)...)
+	run(t, "..", env, append([]string{"make", "ARCH=" + architecture(), "BUILD_DIR=" + s.buildDir}, args...)...)
 }
 
 // serve returns the URL at which functions reach h. Those in containers need
@@ -86,6 +105,16 @@ func outputs(t *testing.T, cfg aws.Config, name string) map[string]string {
 		found[*o.OutputKey] = *o.OutputValue
 	}
 	return found
+}
+
+// functions returns the names of the functions that were deployed.
+func (s *stack) functions() (names []string) {
+	for output, name := range s.outputs {
+		if strings.HasSuffix(output, "FunctionName") {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // send gives each FIFO message its own deduplication id, so that SQS passes the duplicates on.

@@ -96,13 +96,9 @@ func (s *stack) ordersValue(t *testing.T, pk, sk, attribute string) string {
 	return s.valueAt(t, "OrdersTableName", key, attribute)
 }
 
-// leavesOrdersOutByDefault deploys the same build again, with only the required parameter.
-func (s *stack) leavesOrdersOutByDefault(t *testing.T) {
-	name := s.name + "-default"
-	run(t, s.buildDir, nil, s.sam, "deploy", "--stack-name", name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM",
-		"--parameter-overrides", "PaymentUrl="+serve(t, &provider.Provider{}))
-	expect(t, "resources", slices.Sorted(maps.Keys(physicalIDs(t, s.cfg, name))), namesBesideOrders(physicalIDs(t, s.cfg, s.name)))
-	expect(t, "outputs", slices.Sorted(maps.Keys(outputs(t, s.cfg, name))), namesBesideOrders(s.outputs))
+func (s *stack) hasAllButOrdersOf(t *testing.T, full *stack) {
+	expect(t, "resources", slices.Sorted(maps.Keys(physicalIDs(t, s.cfg, s.name))), namesBesideOrders(physicalIDs(t, s.cfg, full.name)))
+	expect(t, "outputs", slices.Sorted(maps.Keys(s.outputs)), namesBesideOrders(full.outputs))
 }
 
 func namesBesideOrders[V any](byName map[string]V) []string {

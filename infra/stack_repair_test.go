@@ -34,6 +34,9 @@ func repair(t *testing.T, cfg aws.Config, stackName string, tpl template) {
 	ids := physicalIDs(t, cfg, stackName)
 
 	for id, table := range tpl.all(t, "AWS::DynamoDB::Table") {
+		if ids[id] == nil {
+			continue // a condition left it out
+		}
 		ttl := must(db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: ids[id]}))(t).TimeToLiveDescription
 		if table.TTL.Enabled && ttl.TimeToLiveStatus == types.TimeToLiveStatusDisabled {
 			must(db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
@@ -43,6 +46,9 @@ func repair(t *testing.T, cfg aws.Config, stackName string, tpl template) {
 		}
 	}
 	for id, fn := range tpl.all(t, "AWS::Serverless::Function") {
+		if ids[id] == nil {
+			continue
+		}
 		for event, e := range fn.Events {
 			if parameter, ok := e.Properties.Scaling["MaximumConcurrency"].(string); ok {
 				limit := must(strconv.ParseInt(tpl.Parameters[parameter].Default, 10, 32))(t)

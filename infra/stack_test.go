@@ -15,16 +15,33 @@ import (
 
 func TestStack(t *testing.T) {
 	s := deploy(t)
-	// Each row has its own queues or stack. The steps of a row run in order.
-	for name, steps := range map[string][]func(*testing.T){
-		"saga":                {s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga},
-		"bus":                 {s.routesEachEventOnce},
+	runRows(t, map[string][]func(*testing.T){
+		"saga":                {s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga, s.usedStatementsOn("DedupTableName")},
+		"bus":                 {s.routesEachEventOnce, s.usedStatementsOn("OrdersTableName")},
 		"ledger":              {s.postsOnce, s.sendsAndReportsStatus},
-		"doctor on our stack": {s.doctorFindsNothing},
+		"doctor on our stack": {s.doctorNotesOnly("batched-writes")},
 		"doctor on a bad one": {s.doctorFindsEachFault},
 		"init":                {s.initGivesAProjectThatSAMBuilds},
-		"build":               {s.leavesOrdersOutByDefault, s.rebuildsAfterAChangeInTheLibrary},
-	} {
+		"defaults":            {s.worksWithTheDefaults},
+	})
+}
+
+// worksWithTheDefaults repeats, with single writes, the steps that depend on how records are written.
+func (s *stack) worksWithTheDefaults(t *testing.T) {
+	d := s.deployDefaults(t)
+	d.hasAllButOrdersOf(t, s)
+	t.Cleanup(func() { d.usedOnlySingleWrites(t) }) // after the rows, which are parallel
+	runRows(t, map[string][]func(*testing.T){
+		"saga":    {d.takesStockOnce, d.chargesOnce, d.runsTheSaga},
+		"ledger":  {d.postsOnce},
+		"doctor":  {d.doctorNotesOnly()},
+		"rebuild": {s.rebuildsAfterAChangeInTheLibrary}, // now that both stacks have the first build
+	})
+}
+
+// runRows runs rows in parallel, so each needs its own queues or stack. The steps of a row run in order.
+func runRows(t *testing.T, rows map[string][]func(*testing.T)) {
+	for name, steps := range rows {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for _, step := range steps {

@@ -120,12 +120,25 @@ type mapping struct {
 }
 
 type document struct {
-	Statements []struct {
-		Effect    string                       `yaml:"Effect"`
-		Actions   list                         `yaml:"Action"`
-		Resources list                         `yaml:"Resource"`
-		Condition map[string]map[string]string `yaml:"Condition"`
-	} `yaml:"Statement"`
+	Statements []statement `yaml:"Statement"`
+}
+
+type statement struct {
+	Effect    string                       `yaml:"Effect"`
+	Actions   list                         `yaml:"Action"`
+	Resources list                         `yaml:"Resource"`
+	Condition map[string]map[string]string `yaml:"Condition"`
+	OnlyIf    string                       `yaml:"-"` // the template's condition, if there is one
+}
+
+// UnmarshalYAML also reads !If [condition, statement, !Ref AWS::NoValue].
+func (s *statement) UnmarshalYAML(n *yaml.Node) error {
+	type fields statement
+	if n.Tag == "!If" && len(n.Content) == 3 && n.Content[2].Value == "AWS::NoValue" {
+		s.OnlyIf = n.Content[0].Value
+		n = n.Content[1]
+	}
+	return n.Decode((*fields)(s))
 }
 
 // list is one string or several, as in IAM.
