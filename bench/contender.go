@@ -9,20 +9,24 @@ import (
 )
 
 const (
-	ours       = "sqsonce"
-	floor      = "floor"
-	typeScript = "Powertools TS"
-	python     = "Powertools Python"
+	ours         = "sqsonce"
+	floor        = "floor"
+	oursBatched  = "sqsonce, batched"
+	floorBatched = "floor, batched"
+	typeScript   = "Powertools TS"
+	python       = "Powertools Python"
 )
 
 // A contender is one implementation of the three functions.
 type contender struct {
 	name     string
 	commands map[string][]string // by function
+	env      []string
+	batched  bool
 }
 
 // contenders builds the Go programs into dir. The Makefile installs the peers.
-func contenders(ctx context.Context, dir string) ([]contender, error) {
+func contenders(ctx context.Context, dir, certificateFile string) ([]contender, error) {
 	build := func(source string) ([]string, error) {
 		out := filepath.Join(dir, source)
 		if err := os.MkdirAll(out, 0o755); err != nil {
@@ -35,15 +39,27 @@ func contenders(ctx context.Context, dir string) ([]contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := []contender{{ours, map[string][]string{}}, {floor, map[string][]string{}}, {typeScript, map[string][]string{}}, {python, map[string][]string{}}}
+	reference := map[string][]string{}
+	floors := map[string][]string{}
+	node := map[string][]string{}
+	cpython := map[string][]string{}
 	for _, function := range []string{"payments", "inventory", "ledger"} {
-		all[0].commands[function], err = build("functions/" + function)
+		reference[function], err = build("functions/" + function)
 		if err != nil {
 			return nil, err
 		}
-		all[1].commands[function] = bare
-		all[2].commands[function] = []string{"node", "bench/peers/dist/" + function + ".cjs"}
-		all[3].commands[function] = []string{".tools/peers/bin/python", "bench/peers/consumer.py"}
+		floors[function] = bare
+		node[function] = []string{"node", "bench/peers/dist/" + function + ".cjs"}
+		cpython[function] = []string{".tools/peers/bin/python", "bench/peers/consumer.py"}
 	}
-	return all, nil
+	// With AWS_CA_BUNDLE, Go would be spared loading the public roots, which Node.js is not.
+	goTrust := "SSL_CERT_FILE=" + certificateFile
+	return []contender{
+		{name: ours, commands: reference, env: []string{goTrust}},
+		{name: oursBatched, commands: reference, env: []string{goTrust, "BATCH_WRITES=true"}, batched: true},
+		{name: floor, commands: floors, env: []string{goTrust}},
+		{name: floorBatched, commands: floors, env: []string{goTrust, "BATCH_WRITES=true"}, batched: true},
+		{name: typeScript, commands: node, env: []string{"NODE_EXTRA_CA_CERTS=" + certificateFile}},
+		{name: python, commands: cpython, env: []string{"AWS_CA_BUNDLE=" + certificateFile}},
+	}, nil
 }

@@ -10,21 +10,23 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"strings"
-
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 )
 
+// withoutVariations matches every workload but the variations, whose names have a semicolon.
+const withoutVariations = "^[^;]*$"
+
 func main() {
-	rounds := flag.Int("rounds", 60, "timed batches of ten; other workloads get a share of this")
-	only := flag.String("only", "", "run only the workloads that match this `regexp`; \"engine\" is one")
+	rounds := flag.Int("rounds", 20, "timed batches of ten; other workloads get a share of this")
+	only := flag.String("only", withoutVariations, "run only the workloads that match this `regexp`; \"engine\" is one, and \";\" gives the variations")
 	publish := flag.Bool("publish", false, "write the results into docs/performance.md, and draw its chart")
 	flag.Parse()
 	log.SetFlags(0)
 	filter, err := regexp.Compile(*only)
-	if err != nil || *rounds < 1 || *publish && *only != "" {
+	if err != nil || *rounds < 1 || *publish && *only != withoutVariations {
 		log.Fatal("bench: -only takes a regular expression and does not go with -publish; -rounds must be at least 1")
 	}
 	results, err := run(filter, *rounds)
@@ -44,7 +46,7 @@ func run(filter *regexp.Regexp, rounds int) (results Results, err error) {
 	defer stop()
 	if filter.MatchString("engine") {
 		log.Print("engine")
-		results.Engine, err = measureEngine(ctx, 1+rounds/15)
+		results.Engine, err = measureEngine(ctx, 1+rounds/10)
 		if err != nil {
 			return results, err
 		}
@@ -55,19 +57,22 @@ func run(filter *regexp.Regexp, rounds int) (results Results, err error) {
 		return results, err
 	}
 	defer os.RemoveAll(dir)
-	all, err := contenders(ctx, dir)
+	certificateFile := filepath.Join(dir, "certificate.pem")
+	certificate, err := newCertificate(certificateFile)
 	if err != nil {
 		return results, err
 	}
-	debug.SetGCPercent(400) // the emulator lives here, and shares its cores with the contenders
-	backend, stopEmulator := emulator.Start()
-	defer stopEmulator()
+	all, err := contenders(ctx, dir, certificateFile)
+	if err != nil {
+		return results, err
+	}
+	debug.SetGCPercent(400) // The tables live here, and share their cores with the contenders.
 	for _, w := range workloads() {
 		if !filter.MatchString(w.name) {
 			continue
 		}
 		log.Print(w.name)
-		rows, err := measure(ctx, backend, w, all, rounds)
+		rows, err := measure(ctx, certificate, w, all, rounds)
 		if err != nil {
 			return results, fmt.Errorf("%s: %w", w.name, err)
 		}

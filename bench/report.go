@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
+
+// slowdownAt256MB is how much longer CPU work takes at 256 MB, as Lambda gives a whole core at 1,769 MB.
+const slowdownAt256MB = 1769.0 / 256
 
 // Results is everything that one run measured.
 type Results struct {
@@ -33,18 +37,23 @@ func (r Results) markdown() string {
 		}
 		for _, x := range r.Rows {
 			if x.Workload == w.name && !w.sweep {
-				figures = append(figures, cells("%s|%s|%.1f|%.1f|%.1f|%.3f|%.0f|%.3g|%.3g + %.3g|%.2f", x.Workload, x.Contender,
-					x.Median, x.P99, x.Spread, x.CPU, x.Memory, x.WriteRequests+x.ReadRequests, x.WriteUnits, x.ReadUnits, x.Dollars))
+				series := "" // Outside one FIFO group, a chain shows only how a busy CPU spread the requests.
+				if w.groups == 1 {
+					series = strconv.Itoa(x.Series)
+				}
+				figures = append(figures, cells("%s|%s|%.1f|%.1f|%.1f|%.1f|%.0f|%.0f|%.3g|%s|%.3g + %.3g|%.2f", x.Workload, x.Contender,
+					x.Median, x.Slowest, x.Spread, x.CPU, x.CPU*slowdownAt256MB, x.Memory, x.Requests, series, x.WriteUnits, x.ReadUnits, x.Dollars))
 			}
 		}
 	}
 	for _, e := range r.Engine {
-		engine = append(engine, cells("%d|%.1f|%.1f", e.Batch, e.Engine, e.Unmarshal))
+		engine = append(engine, cells("%d|%.1f|%.1f (%.0f)|%.1f (%.0f)", e.Batch, e.Unmarshal,
+			e.Engine, e.Engine*slowdownAt256MB, e.Routed, e.Routed*slowdownAt256MB))
 	}
 	return table("Targets, against the faster peer", "Workload|Measure|Result|Target|", targets) +
-		table("Figures", "Workload|Contender|Median ms|p99|Spread|CPU ms a message|Peak MB|Requests|Write + read units|$ a million", figures) +
+		table("Figures, for one batch", "Workload|Contender|Median ms|Slowest|Spread|CPU ms|ms at 256 MB, calculated|Peak MB|Requests|In series|Write + read units|$ a million", figures) +
 		table("Other delays, and resends on a first receive", "Workload|Our ms (spread)|Peer's ms (spread)|Times faster|Our units|Peer's units|Our $|Peer's $", variations) +
-		table("The engine alone", "Batch|CPU µs a message|json.Unmarshal", engine)
+		table("The engine alone, in µs of CPU a message", "Batch|json.Unmarshal|Plain (at 256 MB, calculated)|Router and one middleware (likewise)", engine)
 }
 
 func cells(format string, args ...any) []string {

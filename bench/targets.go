@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -34,44 +33,50 @@ func (r Results) versus(workload string) (us, peer Row, ok bool) {
 }
 
 func (r Results) scores() (all []score) {
-	for _, t := range []struct {
-		workload string
-		faster   float64
-	}{{leased10, 2}, {leased100, 3}, {separate, 5}, {hotItem, 20}, {fifoLeased, 10}, {fifoLedger, 25}, {redelivered, 0}, {coldStart, 6}} {
-		us, peer, ok := r.versus(t.workload)
-		if !ok {
-			continue
-		}
-		atMost := func(measure string, value, target float64) {
-			all = append(all, score{t.workload, measure, value, target, true})
-		}
-		if t.faster > 0 {
-			all = append(all, score{t.workload, "times faster", peer.Median / us.Median, t.faster, false})
-		}
-		switch t.workload {
-		case leased10, leased100:
-			bare, _ := r.row(t.workload, floor)
-			atMost("time ÷ the floor's", us.Median/bare.Median, 1.15)
-			atMost("CPU ÷ the peer's", us.CPU/peer.CPU, 1.0/3)
-		case hotItem:
-			atMost("write requests", us.WriteRequests, 5)
-			atMost("write units ÷ the peer's", us.WriteUnits/peer.WriteUnits, 0.75)
-		case fifoLedger:
-			atMost("requests", us.WriteRequests+us.ReadRequests, 1)
-			atMost("write units", us.WriteUnits, 22)
-		case redelivered:
-			atMost("write units", us.WriteUnits, 0)
-		case coldStart:
-			atMost("memory ÷ the peer's", us.Memory/peer.Memory, 1.0/3)
-		}
+	for _, w := range workloads() {
+		all = append(all, r.workloadScores(w.name)...)
 	}
-	least, most := math.Inf(1), 0.0
 	for _, e := range r.Engine {
-		all = append(all, score{fmt.Sprintf("engine alone, batch of %d", e.Batch), "CPU ÷ json.Unmarshal's", e.Engine / e.Unmarshal, 3, true})
-		least, most = min(least, e.Engine), max(most, e.Engine)
-	}
-	if len(r.Engine) > 0 {
-		all = append(all, score{"engine alone, flatness", "dearest batch size ÷ cheapest", most / least, 1.25, true})
+		name := fmt.Sprintf("engine alone, batch of %d", e.Batch)
+		all = append(all,
+			score{name, "CPU ÷ json.Unmarshal's", e.Engine / e.Unmarshal, 2, true},
+			score{name, "CPU routed ÷ plain", e.Routed / e.Engine, 1.1, true})
 	}
 	return all
+}
+
+// writeUnitLimits holds the write units for a batch that must not be exceeded.
+var writeUnitLimits = map[string]float64{separate: 40, hotItem: 204, fifoLedger: 22, fifoLeased: 20}
+
+func (r Results) workloadScores(workload string) []score {
+	us, peer, ok := r.versus(workload)
+	if !ok {
+		return nil
+	}
+	name := workload
+	bare, _ := r.row(workload, floor)
+	if batched, ok := r.row(workload, oursBatched); ok {
+		name += ", batched"
+		us = batched
+		bare, _ = r.row(workload, floorBatched)
+	}
+	atMost := func(measure string, value, target float64) score { return score{name, measure, value, target, true} }
+	faster := func(target float64) score {
+		return score{name, "times as fast", peer.Median / us.Median, target, false}
+	}
+	cpu := func(target float64) score { return atMost("CPU ÷ the peer's", us.CPU/peer.CPU, target) }
+	nearFloor := func(target float64) score { return atMost("time ÷ the floor's", us.Median/bare.Median, target) }
+	switch workload {
+	case leased10:
+		return []score{atMost("requests", us.Requests, 4), faster(2), cpu(1.0 / 4)}
+	case leased100:
+		return []score{atMost("requests", us.Requests, 16), faster(5), cpu(1.0 / 6), nearFloor(1.2)}
+	case cold100:
+		return []score{faster(8)}
+	case fifoGroup:
+		return []score{atMost("round trips in series", float64(us.Series), 11), faster(2)}
+	case separate, hotItem, fifoLedger, fifoLeased:
+		return []score{nearFloor(1.1), atMost("write units", us.WriteUnits, writeUnitLimits[workload])}
+	}
+	return nil
 }

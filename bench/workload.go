@@ -22,11 +22,12 @@ type workload struct {
 	duplicates  int  // percent of each batch that another process has already done
 	redelivered bool // the receive count is 2
 	cold        bool // each batch gets a new process
+	batchedToo  bool // the contenders with batched writes take part
 	delay       time.Duration
-	sweep       bool // a variation, which gets fewer rounds
+	sweep       bool // a variation, which is run only on request
 }
 
-// The workloads that have targets.
+// The workloads of a default run.
 const (
 	leased10    = "leased, batch of 10"
 	leased100   = "leased, batch of 100"
@@ -34,16 +35,20 @@ const (
 	hotItem     = "hot item, batch of 100"
 	fifoLeased  = "FIFO leased, 10 groups"
 	fifoLedger  = "FIFO ledger, 10 in a group"
+	fifoGroup   = "FIFO leased, 10 in a group"
+	cold100     = "cold process, first batch of 100"
 	redelivered = "10 redelivered duplicates"
 	coldStart   = "start to first response"
 )
 
 func workloads() []workload {
 	all := []workload{
-		{name: leased10, function: "payments", batch: 10},
+		{name: leased10, function: "payments", batch: 10, batchedToo: true},
 		{name: separate, function: "inventory", batch: 10, items: 10},
 		{name: fifoLedger, function: "ledger", batch: 10, items: 1, groups: 1},
-		{name: leased100, function: "payments", batch: 100},
+		{name: leased100, function: "payments", batch: 100, batchedToo: true},
+		{name: cold100, function: "payments", batch: 100, cold: true, batchedToo: true},
+		{name: fifoGroup, function: "payments", batch: 10, groups: 1},
 		{name: hotItem, function: "inventory", batch: 100, items: 1},
 		{name: fifoLeased, function: "payments", batch: 10, groups: 10},
 		{name: redelivered, function: "payments", batch: 10, duplicates: 100, redelivered: true},
@@ -57,6 +62,7 @@ func workloads() []workload {
 			w := base
 			w.name = fmt.Sprintf("%s; delay %v", w.name, delay)
 			w.delay = delay
+			w.batchedToo = false
 			w.sweep = true
 			all = append(all, w)
 		}
@@ -66,6 +72,7 @@ func workloads() []workload {
 			w := base
 			w.name = fmt.Sprintf("%s; %d%% resent", w.name, share)
 			w.duplicates = share
+			w.batchedToo = false
 			w.sweep = true
 			all = append(all, w)
 		}
@@ -76,8 +83,8 @@ func workloads() []workload {
 // timed returns how many batches are timed.
 func (w workload) timed(base int) int {
 	switch {
-	case w.cold, w.sweep:
-		return max(1, base/3)
+	case w.cold:
+		return max(1, base/4)
 	case w.batch >= 100:
 		return max(1, base/2)
 	}
@@ -90,9 +97,9 @@ func (w workload) warmUp(base int, c contender) int {
 	case w.cold:
 		return 1
 	case c.name == typeScript:
-		return max(1, 50*base/w.batch)
+		return max(1, 100*base/w.batch)
 	}
-	return max(1, 5*base/w.batch)
+	return max(1, 10*base/w.batch)
 }
 
 // amount differs between neighbours, so that a lost message and a doubled one do not cancel out.

@@ -4,18 +4,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
@@ -44,6 +42,7 @@ type floor struct {
 	db            *dynamodb.Client
 	http          *http.Client
 	records, data string
+	batched       bool
 }
 
 func main() {
@@ -54,23 +53,36 @@ func main() {
 	}
 	db := dynamodb.NewFromConfig(awsclient.Tune(cfg, 0))
 	provider := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
-	lambda.Start(floor{db, provider, os.Getenv("DEDUP_TABLE"), os.Getenv("DATA_TABLE")}.handle)
+	lambda.Start(floor{db, provider, os.Getenv("DEDUP_TABLE"), os.Getenv("DATA_TABLE"), os.Getenv("BATCH_WRITES") == "true"}.handle)
 }
 
-// handle runs every payment at once, and one transaction at a time for each item.
+// handle runs one payment at a time for each FIFO group, and one transaction at a time
+// for each item. All else runs at once. Batched writes are for standard queues only.
 func (f floor) handle(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	var g errgroup.Group
 	byItem := map[string][]message{}
+	byGroup := map[string][]message{}
+	var batched []message
 	for _, r := range event.Records {
 		m := message{body: r.Body}
 		if err := json.Unmarshal([]byte(r.Body), &m); err != nil {
 			return events.SQSEventResponse{}, err
 		}
-		if name := m.SKU + m.Account; name != "" {
+		switch name := m.SKU + m.Account; {
+		case name != "":
 			byItem[name] = append(byItem[name], m)
-		} else {
-			g.Go(func() error { return f.pay(ctx, m) })
+		case f.batched:
+			batched = append(batched, m)
+		default:
+			group := cmp.Or(r.Attributes["MessageGroupId"], m.OrderID)
+			byGroup[group] = append(byGroup[group], m)
 		}
+	}
+	for _, messages := range byGroup {
+		g.Go(func() error { return f.payInOrder(ctx, messages) })
+	}
+	for messages := range slices.Chunk(batched, 25) {
+		g.Go(func() error { return f.payTogether(ctx, messages) })
 	}
 	for _, messages := range byItem {
 		g.Go(func() (err error) {
@@ -85,30 +97,6 @@ func (f floor) handle(ctx context.Context, event events.SQSEvent) (events.SQSEve
 
 func record(m message, status string) item {
 	return item{"id": &types.AttributeValueMemberS{Value: m.OrderID + m.EntryID}, "status": &types.AttributeValueMemberS{Value: status}}
-}
-
-func (f floor) pay(ctx context.Context, m message) error {
-	_, err := f.db.PutItem(ctx, &dynamodb.PutItemInput{TableName: &f.records, Item: record(m, "INPROGRESS"), ConditionExpression: aws.String("attribute_not_exists(id)")})
-	if _, duplicate := errors.AsType[*types.ConditionalCheckFailedException](err); duplicate {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, os.Getenv("PAYMENT_URL"), strings.NewReader(m.body))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Idempotency-Key", m.OrderID)
-	resp, err := f.http.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if _, err := io.Copy(io.Discard, resp.Body); err != nil || resp.StatusCode >= 300 {
-		return errors.Join(err, fmt.Errorf("the provider answered %d", resp.StatusCode))
-	}
-	_, err = f.db.PutItem(ctx, &dynamodb.PutItemInput{TableName: &f.records, Item: record(m, "COMPLETED")})
-	return err
 }
 
 func (f floor) commit(ctx context.Context, group []message) error {

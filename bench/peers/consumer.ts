@@ -12,7 +12,7 @@ import type { SQSRecord } from 'aws-lambda';
 import { serve, setting } from './runtime';
 
 // The default of 50 sockets would queue half of a batch of 100.
-const client = new DynamoDBClient({ requestHandler: { httpAgent: { maxSockets: 256 } } });
+const client = new DynamoDBClient({ requestHandler: { httpsAgent: { maxSockets: 256 } } });
 
 export const update = async (id: string, expression: string, values: Record<string, number>, condition?: string): Promise<void> => {
   await client.send(
