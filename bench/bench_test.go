@@ -1,7 +1,7 @@
 package main
 
 import (
-	"crypto/tls"
+	"path/filepath"
 	"testing"
 
 	"github.com/sqsonce/sqsonce/dedup"
@@ -9,8 +9,12 @@ import (
 )
 
 func TestAFunctionThatDoesNothingFailsTheCheck(t *testing.T) {
+	certificate, err := newCertificate(filepath.Join(t.TempDir(), "certificate.pem"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, w := range workloads()[:3] {
-		r := newRig(tls.Certificate{}, w, contender{})
+		r := newRig(certificate, w, contender{})
 		t.Cleanup(r.close)
 		if r.check(1) == nil {
 			t.Errorf("%s passed with no effects", w.name)
