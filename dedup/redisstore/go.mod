@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/redis/go-redis/v9 v9.24.0
-	github.com/sqsonce/sqsonce v0.0.0-20261226110812-35bdc34bfd7f
+	github.com/sqsonce/sqsonce v0.0.0-20261226124113-bf7e2d76e50a
 )
 
 require (
