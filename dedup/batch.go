@@ -30,7 +30,7 @@ package dedup
 //   - Each lane runs on one goroutine, and owns its jobs from then on.
 //   - Each run of a handler has a goroutine, for which its lane waits (watch.go).
 //
-// A job is touched from outside its lane in five cases, each of them safe:
+// A job is touched from outside its lane in six cases, each of them safe:
 //
 //   - The caller of Process reads its result at any moment, under the job's mutex.
 //   - Its handler's goroutine takes its body. In leased mode, that goroutine and the
@@ -38,6 +38,7 @@ package dedup
 //   - Goroutines that write a group's records change one attempt each, while
 //     the lane waits for them.
 //   - The lane that makes a bulk call owns that call's jobs, while their lanes wait.
+//   - A goroutine completes its record while the lane claims the next job (claim_ahead.go).
 //   - A lane that holds a copy of the job reads its delivery and its identity, which
 //     never change after reading.
 //
@@ -48,8 +49,7 @@ package dedup
 //   - The wait context is for waiting on a limit or on another batch. It ends with
 //     the work context, or when the worker begins to shut down.
 //   - The wrap-up context is for what follows a decision: sending a dead letter,
-//     leaving a mark, and noting that an outbox was sent. It ends
-//     when Process returns.
+//     leaving a mark, and noting that an outbox was sent. It ends when Process returns.
 //   - Writes that end a lease have time limits of their own, and may outlive
 //     Process, because what they record has already happened.
 

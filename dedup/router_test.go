@@ -103,6 +103,20 @@ func TestRoutingByAField(t *testing.T) {
 	})
 }
 
+func TestAKindIsReadHoweverItIsWrittenAndRejectedIfAmbiguous(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kind = dedup.Field("meta.type")
+		b := bodies(
+			`{"id":"A","other":{"type":"Ping"},"meta":{"type":"Mail"}}`,
+			`{"id":"B","met\u0061":{"type":"M\u0061il"}}`,
+			`{"id":"C","meta":{"type":"Mail","type":"Paid"}}`,
+			`{"id":"D","meta":{"type":"Ping","type":"Paid"}}`,
+		)
+		r.expect(r.shop(sent, dedup.Ignore("Ping")), b, "processed processed rejected:unreadable rejected:unreadable")
+		r.wantRunsInAnyOrder("mail:A mail:B")
+	})
+}
+
 func TestAConsumerThatBecomesARouteKeepsItsRecords(t *testing.T) {
 	withRig(t, func(r *rig) {
 		var keys []string
