@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 )
 
 // A job is one event on its way through a batch. batch.go says who may touch it.
@@ -19,9 +20,12 @@ type job struct {
 	recordID  string  // as in attempt, but never written again
 	keyID     string  // the record id of its key; attempt.recordID differs under a Powertools key
 	laneKey   string  // its value of Config.Lane, if it has one
-	body      any     // decoded, and not yet given to a handler
 	dismissal *Result // set if unwrapping or reading it was enough to decide it
 	cacheMiss bool    // it has a record id, of which the cache knew nothing
+
+	// body is the decoded body, until a handler is given it. It is atomic because a
+	// handler that the lane has abandoned may have been the one to take it.
+	body atomic.Pointer[any]
 
 	mark mark // see settled.go
 
@@ -62,6 +66,14 @@ func (j *job) read(router *router, scratch *reading, ordered bool) {
 	j.attempt.owner = rand.Text()
 	j.attempt.redeliveries = max(j.delivery.Receives-1, 0)
 	j.cacheMiss = !records.recall(&j.attempt)
+}
+
+// takeBody returns a body that no handler has had.
+func (j *job) takeBody() (any, error) {
+	if body := j.body.Swap(nil); body != nil {
+		return *body, nil
+	}
+	return j.route.reader.decodeBody(&j.delivery)
 }
 
 // publish sets the result that the job has if the batch is answered now. A lane

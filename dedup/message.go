@@ -73,14 +73,9 @@ func messageBeingRead[T any](m *reading) Message[T] {
 // messageFor returns the message for one run of a handler. Each run gets a body
 // of its own, since the last may have changed the one that it was given.
 func messageFor[T any](j *job, doubt bool) (Message[T], error) {
-	body := j.body
-	j.body = nil
-	if body == nil {
-		var err error
-		body, err = j.route.reader.decodeBody(&j.delivery)
-		if err != nil {
-			return Message[T]{}, err
-		}
+	body, err := j.takeBody()
+	if err != nil {
+		return Message[T]{}, err
 	}
 	m := newMessage[T](&j.delivery, j.kind, body)
 	m.Doubt = doubt

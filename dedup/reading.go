@@ -50,7 +50,7 @@ func (r *reader) read(m *reading, j *job) {
 			return
 		}
 	}
-	j.body = m.body
+	j.body.Store(new(m.body))
 }
 
 // dismissal is the result of a message that could not be read.

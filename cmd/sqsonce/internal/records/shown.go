@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -38,7 +37,7 @@ func (s shownItem) Swap(ctx context.Context, w dedup.Write) error {
 		if reflect.DeepEqual(before[name], after[name]) {
 			continue
 		}
-		p := "new" + strconv.Itoa(i)
+		p := placeholder("new", i)
 		names["#"+p] = name
 		if after[name] == nil {
 			remove = append(remove, "#"+p)
@@ -97,8 +96,14 @@ func (s shownItem) unsure(err error) error {
 	return fmt.Errorf("%w; see with record get whether %s was changed", s.table.failed("writing to", err), s.shown.ID)
 }
 
-// unchanged is the condition that the record is still as shown. Placeholders are
-// numbered, since a layout's names may hold any character.
+// placeholder stands for an attribute in an expression. It is numbered, since a
+// layout's names may hold any character. None is the start of another, because
+// kumo replaces them as plain text.
+func placeholder(prefix string, i int) string {
+	return fmt.Sprintf("%s%02d", prefix, i)
+}
+
+// unchanged is the condition that the record is still as shown.
 func unchanged(shown Entry) (cond string, names map[string]string, values item) {
 	layout := shown.table.names
 	var terms []string
@@ -108,7 +113,7 @@ func unchanged(shown Entry) (cond string, names map[string]string, values item) 
 		layout.Status, recorditem.Owner, layout.LeaseEnd, layout.Expires,
 		recorditem.Doubt, recorditem.Failures, recorditem.Error, recorditem.Fingerprint,
 	} {
-		p := "old" + strconv.Itoa(i)
+		p := placeholder("old", i)
 		names["#"+p] = name
 		if v, ok := shown.item[name]; ok {
 			terms = append(terms, "#"+p+" = :"+p)
