@@ -121,6 +121,10 @@ func TestAHeldMessageNearTheSizeLimitIsHeldAgainOrLeft(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				for room := range 201 {
+					atAnEdge := room%50 == 0 || room == c.needs-1 || room == c.needs
+					if c.deadLimit == 1<<20 && !atAnEdge {
+						continue // a megabyte is slow, and the smaller limits try every size
+					}
 					c.room = room
 					if moved := c.redrive(t); moved != (room >= c.needs) {
 						t.Fatalf("with %d bytes of room, moved is %t", room, moved)
