@@ -58,9 +58,9 @@ test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
-	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race' -seeds $(SEEDS)
+	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race|Outage' -seeds $(SEEDS)
 
-simulate-outages: ## Run every outage scenario, of which make test runs a sample
+simulate-outages: ## Run every outage scenario, of which make simulate runs a sample
 	go test ./proof/sim -count=1 -timeout 0 -run Outage -all-outages -v
 
 mutants: ## Remove each safety guard in turn, and check that a test fails

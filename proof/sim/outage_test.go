@@ -1,3 +1,7 @@
+// These scenarios last for simulated days, which is too slow under the race detector.
+
+//go:build !race
+
 package sim
 
 import (
