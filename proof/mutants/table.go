@@ -34,7 +34,7 @@ func mutants() []mutant {
 		// Settled messages.
 		{"settled: the mark", "dedup/settled.go", "err := j.writeMark(ctx, result)", "var err error", sim},
 		{"settled: the fence", "dedup/settled.go", `err == nil && j.attempt.recordID != ""`, "false", engine("TestAStaleWorkerCannotCommitASettledMessage")},
-		{"settled: mark read before a takeover", "dedup/attempt.go", "v == takeover && a.mayHaveMark", "false && a.mayHaveMark", sim},
+		{"settled: mark read before a takeover", "dedup/attempt.go", "v == takeover && a.mayHaveMark", "false && a.mayHaveMark", engine("TestAStaleWorkerCannotCommitASettledMessage")},
 		{"settled: a group waits for a mark", "dedup/group.go", " && !j.keepsMark()", "", engine("TestGuardAgainstAGroupPassingAnUnmarkedMessage")},
 
 		// Leases.
@@ -54,8 +54,8 @@ func mutants() []mutant {
 		{"a lost race is no failure", "dedup/commit.go", "&& lostRace:", "&& lostRace:\nreturn failAlone(ctx, l, head, ad, handlerEnd{err: ErrRefused})", sim},
 
 		// Batches.
-		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false", sim},
-		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(queue)", "Ordered: sqsapi.IsFIFO(\"\")", sim},
+		{"FIFO stop", "dedup/lane.go", "l.batch.ordered && !result.Ack()", "false && !result.Ack()", sim},
+		{"FIFO detection", "dedup/sqsqueue/process.go", "Ordered: sqsapi.IsFIFO(queue)", "Ordered: false && sqsapi.IsFIFO(queue)", sim},
 		{"fingerprint check between copies", "dedup/copies.go", "c.succeeded != nil && j.attempt.identity.conflictsWith(*c.succeeded)", "false", sim},
 		{"answer before the deadline", "dedup/batch.go", "time.After(b.timetable.grace)", "time.After(time.Hour)", sim},
 		{"a cancellation is no failure", "dedup/failure.go", "case end.cancelled == nil:", "case true:", sim},
