@@ -76,6 +76,20 @@ func TestALaneKeepsItsOrderAcrossRoutes(t *testing.T) {
 	})
 }
 
+func TestAGroupHoldsTheMessagesOfOneRoute(t *testing.T) {
+	withRig(t, func(r *rig) {
+		route := func(kind string) dedup.Route {
+			return dedup.On(kind, dedup.Field("id"), dedup.Grouped(r.store, func(_ context.Context, _ *deduptest.Tx, ms []message) error {
+				r.ran(fmt.Sprint(kind, ":", len(ms)))
+				return nil
+			}))
+		}
+		batch := ofKinds(fifo(many("A", 3)), "Paid Paid Refunded")
+		r.expect(r.router(route("Paid"), route("Refunded")), batch, "processed processed processed")
+		r.wantRuns("Paid:2 Refunded:1")
+	})
+}
+
 func TestAnUnknownKindIsDeadLetteredUnlessItIsIgnoredOrHandled(t *testing.T) {
 	withRig(t, func(r *rig) {
 		b := func() dedup.Batch { return withDLQ(ofKinds(orders("A A A"), "Ping New "), nil) }

@@ -94,7 +94,7 @@ func mutants() []mutant {
 
 		// Routes, waves and split messages.
 		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
-		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestALaneKeepsItsOrderAcrossRoutes")},
+		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestAGroupHoldsTheMessagesOfOneRoute")},
 		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", sim},
 		{"route: an unknown kind is kept", "dedup/router.go", "case listed, r.ignoreOthers:", "case listed, r.others == nil:", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
