@@ -95,7 +95,7 @@ func mutants() []mutant {
 		// Routes, waves and split messages.
 		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
 		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestAGroupHoldsTheMessagesOfOneRoute")},
-		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", sim},
+		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", engine("TestALaneKeepsItsOrderAcrossRoutes")},
 		{"route: an unknown kind is kept", "dedup/router.go", "case listed, r.ignoreOthers:", "case listed, r.others == nil:", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
 		{"split: a message waits for every event", "dedup/account.go", "return 5", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
@@ -104,7 +104,7 @@ func mutants() []mutant {
 		{"bulk: a result for each", "dedup/bulk.go", "own.err = errs[i]", "own.err = errs[0]", sim},
 		{"bulk: too few results", "dedup/bulk.go", "if errs == nil {\n\t\t\terrs = make", "if len(errs) < len(members) {\n\t\t\terrs = make", engine("TestTooFewBulkResultsAcknowledgeNothing")},
 		{"bulk: hold on doubt", "dedup/bulk.go", "ad.route.rules.holdOnDoubt", "false", sim},
-		{"bulk: shared blame is not counted", "dedup/bulk.go", "if !blameIsShared {", "if true {", sim},
+		{"bulk: shared blame is not counted", "dedup/bulk.go", "if !blameIsShared {", "if true {", engine("TestABulkCallThatFailsWholeBlamesNoNeighbour")},
 
 		// Outages.
 		{"deferral: not counted", "dedup/failure.go", "Result{Outcome: Deferred, RetryAfter", "Result{Outcome: Failed, RetryAfter", sim},
