@@ -26,6 +26,7 @@ import (
 func cached[Tx any](t *testing.T, store dedup.TxStore[Tx]) dedup.TxStore[Tx] {
 	options, err := redis.ParseURL(servers.Redis(t).URL)
 	check(t, err)
+	options.ContextTimeoutEnabled = true
 	client, name := redis.NewClient(options), rand.Text()
 	t.Cleanup(func() {
 		defer client.Close()
