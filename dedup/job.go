@@ -5,13 +5,15 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sqsonce/sqsonce/internal/once"
 )
 
 // A job is one event on its way through a batch. batch.go says who may touch it.
 type job struct {
 	index    int // in Batch.Deliveries
 	delivery Delivery
-	letter   *sharedLetter // set if its delivery holds other events too
+	letter   *once.Call // the one dead letter, if its delivery holds other events too
 
 	// These are set by reading the message.
 	route     *route

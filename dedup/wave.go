@@ -7,6 +7,8 @@ package dedup
 import (
 	"errors"
 	"slices"
+
+	"github.com/sqsonce/sqsonce/internal/once"
 )
 
 const (
@@ -73,9 +75,9 @@ func (b *batchRun) appendJobs(jobs []*job, index int, u unwrapping) []*job {
 		j.dismissal = unwrapResult(b.workCtx, u.err, b.consumer.cfg.MaxPayload)
 		return append(jobs, j)
 	}
-	var letter *sharedLetter
+	var letter *once.Call
 	if len(u.events) > 1 {
-		letter = newSharedLetter()
+		letter = once.New()
 	}
 	for _, event := range u.events {
 		j := newJob(index, event)

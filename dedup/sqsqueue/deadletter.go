@@ -19,6 +19,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 	"github.com/sqsonce/sqsonce/internal/envelope"
+	"github.com/sqsonce/sqsonce/internal/once"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -29,8 +30,8 @@ func (h *Handler) deadLetterer(messages []events.SQSMessage) func(context.Contex
 	var sends sync.Map
 	return func(ctx context.Context, i int, r dedup.Result) error {
 		m := &messages[i]
-		send, _ := sends.LoadOrStore(identity{m.MessageId, m.Body}, sync.OnceValue(func() error { return h.deadLetter(ctx, m, r) }))
-		return send.(func() error)()
+		send, _ := sends.LoadOrStore(identity{m.MessageId, m.Body}, once.New())
+		return send.(*once.Call).Do(ctx, func() error { return h.deadLetter(ctx, m, r) })
 	}
 }
 
