@@ -94,7 +94,7 @@ func (l *lane) runBulkCall(ad *admission, jobs []*job) {
 }
 
 // claimForBulk claims the jobs' keys in parallel, and returns those that may run.
-func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) (members []*bulkMember) {
+func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) []*bulkMember {
 	all := make([]*bulkMember, len(jobs))
 	forEachIndex(len(jobs), len(jobs), func(i int) {
 		j := jobs[i]
@@ -111,25 +111,32 @@ func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) (me
 			all[i] = m
 		}
 	})
-	// Slow claims may have used up the time of quick ones, so this comes after all.
-	forEachIndex(len(all), len(all), func(i int) {
-		if all[i] == nil {
-			return
-		}
-		if result, refused := releaseIfBarred(ctx, all[i].laneLease, ad.route.rules.holdOnDoubt); refused {
-			jobs[i].bulkResult = &result
-			all[i] = nil
-		}
-	})
-	for _, m := range all {
-		if m != nil {
-			m.claim = *m.job.attempt.lastSeen
-			m.lease = m.laneLease
-			m.lease.attempt = new(m.job.attempt)
-			members = append(members, m)
-		}
+	claimed := slices.DeleteFunc(all, func(m *bulkMember) bool { return m == nil })
+	members := releaseBarred(ctx, claimed, ad.route.rules.holdOnDoubt)
+	for _, m := range members {
+		m.claim = *m.job.attempt.lastSeen
+		m.lease = m.laneLease
+		m.lease.attempt = new(m.job.attempt)
 	}
 	return members
+}
+
+// releaseBarred releases the members that may not run, and returns the rest. One
+// member's slow claim or slow release can use up another's lease, so it looks
+// again until it finds nothing to release.
+func releaseBarred(ctx context.Context, members []*bulkMember, holdOnDoubt bool) []*bulkMember {
+	for {
+		forEachIndex(len(members), len(members), func(i int) {
+			if result, released := releaseIfBarred(ctx, members[i].laneLease, holdOnDoubt); released {
+				members[i].job.bulkResult = &result
+			}
+		})
+		before := len(members)
+		members = slices.DeleteFunc(members, func(m *bulkMember) bool { return m.job.bulkResult != nil })
+		if len(members) == before {
+			return members
+		}
+	}
 }
 
 // callAndRecord runs the handler, and then completes or releases each member's record.

@@ -78,6 +78,24 @@ func TestTooFewBulkResultsAcknowledgeNothing(t *testing.T) {
 	})
 }
 
+func TestABulkCallDoesNotStartAfterASlowRelease(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.HoldOnDoubt = true
+		r.overwrite("A", func(held *dedup.Record) {
+			held.Status = dedup.StatusReleased
+			held.Doubt = true
+		})
+		r.store.onSwap = func(_ context.Context, w dedup.Write, do func() error) error {
+			if w.Record.ID == "test#A" && w.Record.Status == dedup.StatusReleased {
+				defer time.Sleep(31 * time.Second) // longer than B's lease
+			}
+			return do()
+		}
+		r.expect(r.bulk(nil), orders("A B"), "rejected:held unstarted")
+		r.wantRuns("")
+	})
+}
+
 func TestBulkRenewsEveryLease(t *testing.T) {
 	withRig(t, func(r *rig) {
 		first := r.start(r.bulk(only("A", taking(5*time.Minute))), orders("A B"))

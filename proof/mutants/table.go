@@ -104,6 +104,7 @@ func mutants() []mutant {
 		{"bulk: a result for each", "dedup/bulk.go", "own.err = errs[i]", "own.err = errs[0]", sim},
 		{"bulk: too few results", "dedup/bulk.go", "if errs == nil {\n\t\t\terrs = make", "if len(errs) < len(members) {\n\t\t\terrs = make", engine("TestTooFewBulkResultsAcknowledgeNothing")},
 		{"bulk: hold on doubt", "dedup/bulk.go", "ad.route.rules.holdOnDoubt", "false", sim},
+		{"bulk: lease check after a release", "dedup/bulk.go", "if len(members) == before {", "if len(members) <= before {", engine("TestABulkCallDoesNotStartAfterASlowRelease")},
 		{"bulk: shared blame is not counted", "dedup/bulk.go", "if !blameIsShared {", "if true {", engine("TestABulkCallThatFailsWholeBlamesNoNeighbour")},
 
 		// Outages.
