@@ -70,6 +70,7 @@ type batchRun struct {
 	consumer       *Consumer
 	deliveries     []Delivery
 	ordered        bool
+	began          time.Time // may be zero
 	openEnvelopes  func([]Delivery, Delivery) []Delivery            // may be nil
 	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
@@ -86,7 +87,7 @@ type batchRun struct {
 
 func newBatchRun(c *Consumer, b Batch) *batchRun {
 	return &batchRun{
-		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered,
+		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered, began: b.Began,
 		openEnvelopes: b.Open, sendDeadLetter: b.DeadLetter, stoppedLanes: map[string]bool{},
 		stopping: b.Stopping, early: newEarlyReporter(c, b),
 	}
@@ -96,14 +97,14 @@ func newBatchRun(c *Consumer, b Batch) *batchRun {
 // the user's code does.
 func (b *batchRun) run(ctx context.Context) []entry {
 	var stopWork, stopWrapUp context.CancelFunc
-	b.timetable = newTimetable(ctx, b.consumer.cfg.Margin)
+	b.timetable = newTimetable(ctx, b.began, b.consumer.cfg.Margin)
 	b.workCtx, stopWork = b.timetable.workContext(ctx)
 	defer stopWork()
 	b.waitCtx = endingWith(b.workCtx, b.stopping)
 	b.wrapUpCtx, stopWrapUp = context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWrapUp()
 	unreached := Result{Outcome: Unstarted}
-	if !b.timetable.canStart() {
+	if b.timetable.neverHadTime() {
 		unreached.Err = b.reportNoTime(ctx)
 	}
 	if !b.canStartWork() {

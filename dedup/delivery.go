@@ -14,6 +14,10 @@ type Batch struct {
 	// acknowledged.
 	Ordered bool
 
+	// Began, if set, is when the source began to spend the time before the deadline. A
+	// call that comes late in that time is not taken for a function with a short timeout.
+	Began time.Time
+
 	// DeadLetter moves the rejected Deliveries[i] to a dead-letter queue, and
 	// returns nil only once that is confirmed. It is called concurrently. If it is
 	// nil, rejected messages are left for the queue to deal with.

@@ -9,7 +9,8 @@ import (
 // margin, no work starts in the last 500 ms, handlers are cancelled with 300 ms
 // left and abandoned with 250 ms left, and Process returns with 150 ms left.
 type timetable struct {
-	deadline time.Time // the caller's; if it is zero, so are the other times
+	began    time.Time
+	deadline time.Time // the caller's; if it is zero, so are the times below
 
 	// A handler that starts by earlyUntil has three quarters of the time to itself.
 	earlyUntil time.Time
@@ -20,13 +21,16 @@ type timetable struct {
 	grace        time.Duration // how long Process waits for cancelled lanes to end
 }
 
-func newTimetable(ctx context.Context, margin time.Duration) timetable {
-	t := timetable{handlerGrace: margin / 10, grace: margin * 3 / 10}
+func newTimetable(ctx context.Context, began time.Time, margin time.Duration) timetable {
+	if began.IsZero() {
+		began = time.Now()
+	}
+	t := timetable{began: began, handlerGrace: margin / 10, grace: margin * 3 / 10}
 	if deadline, ok := ctx.Deadline(); ok {
 		t.deadline = deadline
 		t.lastStart = deadline.Add(-margin)
 		t.cancelAt = t.lastStart.Add(margin * 2 / 5)
-		t.earlyUntil = time.Now().Add(time.Until(t.lastStart) / 4)
+		t.earlyUntil = began.Add(t.lastStart.Sub(began) / 4)
 	}
 	return t
 }
@@ -41,6 +45,9 @@ func (t timetable) workContext(ctx context.Context) (context.Context, context.Ca
 }
 
 func (t timetable) canStart() bool { return !t.hasDeadline() || time.Now().Before(t.lastStart) }
+
+// neverHadTime reports whether the deadline was within the margin from the beginning.
+func (t timetable) neverHadTime() bool { return t.hasDeadline() && !t.began.Before(t.lastStart) }
 
 // lastStartFor returns the last moment at which to start work that needs that long.
 // Work may always start early in a batch, as it would never get a better chance.

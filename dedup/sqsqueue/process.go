@@ -28,6 +28,7 @@ type retry struct {
 func (h *Handler) process(ctx context.Context, messages []events.SQSMessage) []retry {
 	start := time.Now()
 	batch := h.newBatch(ctx, messages)
+	batch.Began = start
 	var eventResults []dedup.Result
 	batch.OnEvent = func(r dedup.Result) { eventResults = append(eventResults, r) }
 
