@@ -66,12 +66,12 @@ func appendEntries(entries []entry, jobs []*job) []entry {
 }
 
 // byDelivery yields each delivery's index, with the result that decides its fate.
-func byDelivery(entries []entry) iter.Seq2[int, Result] {
+func byDelivery(entries []entry, stream bool) iter.Seq2[int, Result] {
 	return func(yield func(int, Result) bool) {
 		for len(entries) > 0 {
 			deciding := entries[0]
 			for len(entries) > 0 && entries[0].index == deciding.index {
-				if weight(entries[0].result) > weight(deciding.result) {
+				if weight(entries[0].result, stream) > weight(deciding.result, stream) {
 					deciding = entries[0]
 				}
 				entries = entries[1:]
@@ -84,16 +84,19 @@ func byDelivery(entries []entry) iter.Seq2[int, Result] {
 }
 
 // weight ranks the results of one message's events. A dead letter holds the whole
-// message, so it outweighs all. Otherwise the message stays if any event must.
-func weight(r Result) int {
+// message, so it outweighs all. Otherwise the message stays if any event must. On a
+// stream it stays even after a dead letter, as a replay would run that event out of order.
+func weight(r Result, stream bool) int {
 	switch {
-	case r.DeadLettered:
-		return 6
+	case r.DeadLettered && !stream:
+		return 7
 	case r.Outcome == Unstarted:
-		return 4
-	case !r.Ack():
 		return 5
+	case !r.Ack():
+		return 6
 	case r.Unrecorded:
+		return 4
+	case r.DeadLettered:
 		return 3
 	case r.Outcome == Processed:
 		return 2

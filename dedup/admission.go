@@ -32,6 +32,8 @@ type admission struct {
 	timetable timetable
 	sentAt    time.Time // zero if that is not known
 
+	firstTried time.Time // zero unless it is from a stream
+
 	slots     int64 // that it holds in the limiter
 	passage   passage
 	lastTried time.Time // when the key's previous attempt ended; zero if that is not known
@@ -41,6 +43,7 @@ type admission struct {
 // the caller must call leave.
 func (l *lane) admit(j *job) (*admission, Result) {
 	ad := &admission{route: j.route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, lastTried: j.lastTried()}
+	ad.firstTried = j.delivery.FirstTried
 	j.attempt.alone = j.attempt.mayKillItsWorker()
 	if !ad.hasTime(l.ctx) || !j.route.ownLimiter.acquire(l.batch.waitCtx, 1, ad.lastStart()) {
 		return nil, Result{Outcome: Unstarted}
@@ -148,11 +151,12 @@ func (ad *admission) judge(end handlerEnd, failures int) Result {
 	if ad.route.breaker == nil || !counted {
 		return result
 	}
-	open, failsAlone := ad.route.breaker.noteFailure(ad.recordID)
+	evidence := ad.route.breaker.noteFailure(ad.recordID)
 	// A message that hangs may be all that a FIFO queue can deliver, so for an
 	// overrun it is enough that no other key has failed for a while.
-	toBlame := ad.othersSucceed() || end.overran && failsAlone && time.Since(ad.sentAt) >= waitForWitnesses
-	if open || result.Reason == ReasonExhausted && !toBlame {
+	hangsAlone := end.overran && evidence.failsAlone && time.Since(ad.sentAt) >= waitForWitnesses
+	toBlame := ad.othersSucceed() || hangsAlone || ad.seemsToBePoison(evidence)
+	if evidence.breakerOpen || result.Reason == ReasonExhausted && !toBlame {
 		return Result{Outcome: Deferred, Err: fmt.Errorf("%w: %w", ErrOutage, result.Err), Failures: failures, RetryAfter: probeInterval}
 	}
 	return result

@@ -13,15 +13,13 @@ func (l *lane) rejectIfTooOld(j *job, result Result) Result {
 	if result.Ack() || result.Outcome == Rejected {
 		return result
 	}
-	cfg := &l.batch.consumer.cfg
-	d := &j.delivery
 	putOff := result.Outcome == Unavailable || result.Outcome == Deferred && !errors.Is(result.Err, errLimited)
 	var why error
 	switch {
-	case !d.GiveUpAt.IsZero() && !cfg.Now().Before(d.GiveUpAt):
+	case l.isNearItsEnd(j):
 		why = errors.New("its queue would soon have deleted it")
-	case j.route.rideOut > 0 && putOff && d.Receives > 1 && !d.SentAt.IsZero() && cfg.Now().Sub(d.SentAt) > j.route.rideOut:
-		why = fmt.Errorf("it was sent more than %v ago (Config.RideOut)", j.route.rideOut.Round(time.Second))
+	case j.route.rideOut > 0 && putOff && j.delivery.Receives > 1 && l.timeWaited(j) > j.route.rideOut:
+		why = fmt.Errorf("it has waited for more than %v (Config.RideOut)", j.route.rideOut.Round(time.Second))
 	default:
 		return result
 	}
@@ -31,6 +29,24 @@ func (l *lane) rejectIfTooOld(j *job, result Result) Result {
 	result.Err = fmt.Errorf("%w, and it still could not be processed: %w", why, cause)
 	result.RetryAfter = 0
 	return result
+}
+
+// isNearItsEnd reports whether the job's queue is about to delete it.
+func (l *lane) isNearItsEnd(j *job) bool {
+	giveUpAt := j.delivery.GiveUpAt
+	return !giveUpAt.IsZero() && !l.batch.consumer.cfg.Now().Before(giveUpAt)
+}
+
+// timeWaited returns how much of Config.RideOut the job has used, or zero if that is not known.
+func (l *lane) timeWaited(j *job) time.Duration {
+	since := j.delivery.SentAt
+	if l.batch.stream {
+		since = j.delivery.FirstTried
+	}
+	if since.IsZero() {
+		return 0
+	}
+	return l.batch.consumer.cfg.Now().Sub(since)
 }
 
 // resultBehindAStop gives the result of a job that a stopped lane does not run. It is

@@ -21,6 +21,8 @@ package dedup
 // If the handler or the database refuses that group, the lane tries its first half,
 // and so on down to one job, whose failure is then recorded.
 //
+// A batch from a stream is an ordered batch with a few more precautions (stream.go).
+//
 // # Goroutines
 //
 //   - The caller of Process only waits, and then collects the results. It runs
@@ -70,7 +72,8 @@ type batchRun struct {
 	consumer       *Consumer
 	deliveries     []Delivery
 	ordered        bool
-	began          time.Time // may be zero
+	stream         bool
+	began          time.Time                                        // may be zero
 	openEnvelopes  func([]Delivery, Delivery) []Delivery            // may be nil
 	sendDeadLetter func(ctx context.Context, i int, r Result) error // may be nil
 
@@ -87,7 +90,7 @@ type batchRun struct {
 
 func newBatchRun(c *Consumer, b Batch) *batchRun {
 	return &batchRun{
-		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered, began: b.Began,
+		consumer: c, deliveries: b.Deliveries, ordered: b.Ordered || b.Stream, stream: b.Stream, began: b.Began,
 		openEnvelopes: b.Open, sendDeadLetter: b.DeadLetter, stoppedLanes: map[string]bool{},
 		stopping: b.Stopping, early: newEarlyReporter(c, b),
 	}

@@ -35,6 +35,7 @@ type breaker struct {
 	lastSuccess time.Time
 	lastProbe   time.Time     // or when it opened
 	probing     chan struct{} // closed when the probe that is running ends; nil if none is
+	history     failureHistory
 }
 
 func (b *breaker) isOpen() bool { return len(b.failing) >= keysToOpen }
@@ -54,6 +55,7 @@ type passage struct {
 	allowed     bool
 	isProbe     bool      // the caller must call endProbe
 	lastSuccess time.Time // of any key, as the message set out
+	failures    int       // that the breaker had seen by then
 }
 
 // pass decides whether a message may run. While a probe is running, it waits for
@@ -106,6 +108,7 @@ func (b *breaker) stillAllows(p *passage) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p.lastSuccess = b.lastSuccess
+	p.failures = b.history.failures
 	return p.isProbe || !b.isOpen()
 }
 
@@ -121,7 +124,8 @@ func (b *breaker) endProbe(outcome Outcome) {
 	b.probing = nil
 }
 
-func (b *breaker) noteSuccess() {
+// noteSuccess takes in the success of the message that had that passage.
+func (b *breaker) noteSuccess(p passage) {
 	if b == nil {
 		return
 	}
@@ -132,12 +136,23 @@ func (b *breaker) noteSuccess() {
 	}
 	clear(b.failing)
 	b.lastSuccess = time.Now()
+	b.history.noteSuccess(p)
 }
 
-// noteFailure reports whether the breaker is now open, and whether this is the only
-// key to have failed since the last success. The first failure that a new worker
-// sees does not show that, as the worker may have started in an outage.
-func (b *breaker) noteFailure(key string) (open, failsAlone bool) {
+// failureEvidence is what the breaker knows of a key that has just failed.
+type failureEvidence struct {
+	breakerOpen bool
+
+	// failsAlone means that no other key has failed since the last success. The first failure
+	// that a new worker sees does not show that, as the worker may have started in an outage.
+	failsAlone bool
+
+	// These say whether another message has succeeded since the key first failed, and
+	// whether that message also set out after the failure.
+	successFollowed, laterCallSucceeded bool
+}
+
+func (b *breaker) noteFailure(key string) failureEvidence {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	wasOpen := b.isOpen()
@@ -149,5 +164,11 @@ func (b *breaker) noteFailure(key string) (open, failsAlone bool) {
 		b.lastProbe = time.Now()
 		b.logger.Error("the breaker has opened: different messages keep failing, so they are put off and not counted")
 	}
-	return b.isOpen(), len(b.failing) == 1 && !isNew
+	evidence := failureEvidence{breakerOpen: b.isOpen(), failsAlone: len(b.failing) == 1 && !isNew}
+	if b.isOpen() {
+		clear(b.history.firstFailure) // what came before an outage says nothing of what follows
+	} else {
+		evidence.successFollowed, evidence.laterCallSucceeded = b.history.noteFailure(key)
+	}
+	return evidence
 }

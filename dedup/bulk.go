@@ -102,6 +102,7 @@ func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) []*
 		m := &bulkMember{job: j, admission: *ad}
 		m.admission.recordID = j.recordID
 		m.admission.lastTried = j.lastTried()
+		m.admission.firstTried = j.delivery.FirstTried
 		m.laneLease = lease{records: j.route.records, attempt: &j.attempt, deadline: ad.timetable.deadline, timedOut: w.timedOut}
 		claimed, err := m.laneLease.claim(ctx)
 		if err != nil {
@@ -150,7 +151,7 @@ func callAndRecord(ctx context.Context, w *watch, members []*bulkMember) {
 		})
 	})
 	if slices.Contains(errs, nil) {
-		route.breaker.noteSuccess()
+		route.breaker.noteSuccess(members[0].admission.passage)
 	}
 	forEachIndex(len(members), len(members), func(i int) {
 		m := members[i]

@@ -31,6 +31,16 @@ func New(cfg Config, mode Mode) (*Consumer, error) {
 // Name returns [Config.Name].
 func (c *Consumer) Name() string { return c.cfg.Name }
 
+// Stores returns the store of each route that keeps records.
+func (c *Consumer) Stores() (stores []Store) {
+	for _, route := range c.router.routes {
+		if route.records != nil {
+			stores = append(stores, route.records.store)
+		}
+	}
+	return stores
+}
+
 // Process runs a batch and returns a result for each delivery, in order. The
 // caller may remove a message from its queue only if [Result.Ack] says so. If a
 // delivery holds several events, its result is the one that decides its fate.
@@ -52,7 +62,7 @@ func (c *Consumer) process(ctx context.Context, b Batch) []Result {
 	c.reportAll(ctx, b, run.early.unreported(entries))
 
 	results := make([]Result, len(b.Deliveries))
-	for index, result := range byDelivery(entries) {
+	for index, result := range byDelivery(entries, b.Stream) {
 		results[index] = result
 	}
 	return results

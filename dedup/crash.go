@@ -10,12 +10,12 @@ package dedup
 //
 // In leased mode the claim is the note. A transaction has no claim, so there the
 // note costs a write, and is made only for a message that has been received often.
+// A stream counts no receives; see stream.go.
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-
 	"fmt"
 )
 
@@ -82,7 +82,7 @@ func (l *lane) noteAttempts(ctx context.Context, group []*job) error {
 
 func (j *job) needsNote() bool {
 	a := &j.attempt
-	return !a.noted() && (j.delivery.Receives >= receivesBeforeNoting || a.unfinished() > 0)
+	return !a.noted() && (j.noteFirst || a.unfinished() > 0)
 }
 
 // note writes an attempt's note. The note has an owner of its own, because to the

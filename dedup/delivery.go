@@ -14,6 +14,12 @@ type Batch struct {
 	// acknowledged.
 	Ordered bool
 
+	// Stream means that the source acknowledges by checkpoint and counts no receives, so
+	// any delivery may have been settled before. It implies Ordered. The engine then reads
+	// the store first, and acknowledges only what a replay would not run again, unless the
+	// result is [Result.Unrecorded]. Do not run that one's followers until it is checkpointed.
+	Stream bool
+
 	// Began, if set, is when the source began to spend the time before the deadline. A
 	// call that comes late in that time is not taken for a function with a short timeout.
 	Began time.Time
@@ -79,7 +85,15 @@ type Delivery struct {
 	Respelt []string
 
 	// Receives counts deliveries, from 1. It is a hint, and never proof.
+	// On a stream, it counts only the turns that this process has given the message.
 	Receives int
+
+	// FirstTried is when this process first gave a stream's message a turn. A stream
+	// may be read long after it was written, so [Config.RideOut] runs from this time.
+	FirstTried time.Time
+
+	// Tombstone means that the message has no payload, not even an empty one. Its kind is [Tombstone].
+	Tombstone bool
 
 	// Err rejects the message as unreadable, or ignores it if it is ErrIgnore.
 	Err error
@@ -92,8 +106,8 @@ type Delivery struct {
 type Envelope struct {
 	ID      string    // SNS's MessageId, or EventBridge's id
 	Type    string    // EventBridge's detail-type, or S3's event name
-	Source  string    // EventBridge's source, an SNS topic's ARN, or "aws:s3"
-	Topic   string    // an SNS topic's name
+	Source  string    // EventBridge's source, an SNS topic's or a stream's ARN, or "aws:s3"
+	Topic   string    // an SNS or Kafka topic's name
 	Subject string    // SNS's subject
 	Time    time.Time // when the event happened, or was published
 }

@@ -25,6 +25,9 @@ type job struct {
 	dismissal *Result // set if unwrapping or reading it was enough to decide it
 	cacheMiss bool    // it has a record id, of which the cache knew nothing
 
+	mayBeRedelivery bool // so its record is read before it runs
+	noteFirst       bool // a transaction for it is noted before it starts (crash.go)
+
 	// body is the decoded body, until a handler is given it. It is atomic because a
 	// handler that the lane has abandoned may have been the one to take it.
 	body atomic.Pointer[any]
@@ -50,8 +53,8 @@ func newJob(index int, d Delivery) *job {
 }
 
 // read parses the message, and looks for its record in the cache.
-func (j *job) read(router *router, scratch *reading, ordered bool) {
-	router.choose(scratch, j)
+func (j *job) read(b *batchRun, scratch *reading) {
+	b.consumer.router.choose(scratch, j)
 	if j.dismissal == nil {
 		j.route.reader.read(scratch, j)
 	}
@@ -60,8 +63,10 @@ func (j *job) read(router *router, scratch *reading, ordered bool) {
 	if records == nil {
 		return
 	}
-	j.attempt.mayHaveMark = ordered && j.delivery.ArrivalID != ""
-	j.mark.unread = j.keepsMark() && j.delivery.Receives > 1
+	j.mayBeRedelivery = b.stream || j.delivery.Receives > 1
+	j.noteFirst = j.delivery.Receives >= receivesBeforeNoting
+	j.attempt.mayHaveMark = b.ordered && j.delivery.ArrivalID != ""
+	j.mark.unread = j.keepsMark() && j.mayBeRedelivery
 	if j.dismissal != nil {
 		return
 	}

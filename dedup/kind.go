@@ -8,6 +8,14 @@ import (
 // envelopeScheme starts a stored kind that came from an envelope.
 const envelopeScheme = "envelope:"
 
+// Tombstone is the kind of a message that has no payload, such as a Kafka record whose
+// value is null, whatever [Config.Kind] says. Only a route that names it handles one:
+//
+//	dedup.On(dedup.Tombstone, dedup.MessageID(), dedup.Transactional(store, forget))
+//
+// The handler's body is its type's zero value, and [Message.Group] is the record's key.
+const Tombstone = "(tombstone)"
+
 // Kind keys on the message's kind; see [Config.Kind]. Add it to a key if one
 // business id has several kinds of event:
 //

@@ -25,6 +25,8 @@ type lane struct {
 
 	// stopped means that no further job may start. The rest stay Unstarted.
 	stopped bool
+
+	markFailed bool // the store did not take a mark, so the lane tries no more
 }
 
 func (l *lane) run() {
@@ -42,6 +44,9 @@ func (l *lane) run() {
 		result := l.finish(j, func() Result { return l.settle(j, l.rejectIfTooOld(j, l.decide(j))) })
 		if l.batch.ordered && !result.Ack() {
 			l.stopped = true
+		}
+		if l.batch.stream && result.Unrecorded {
+			l.stopAfterUnrecorded()
 		}
 	}
 	l.clearNotes()
@@ -122,7 +127,7 @@ func (l *lane) processOnce(j *job) (result Result) {
 	j.publish(Result{Outcome: Interrupted, Err: errCutOff})
 	result = j.route.mode.run(l, j, ad)
 	if result.Outcome == Processed {
-		j.route.breaker.noteSuccess()
+		j.route.breaker.noteSuccess(ad.passage)
 	}
 	return result
 }

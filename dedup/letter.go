@@ -19,6 +19,8 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 		return result
 	}
 	result.DeadLettered = true
-	j.publish(result)
+	if !l.ackNeedsMark(j) {
+		j.publish(result)
+	}
 	return result
 }

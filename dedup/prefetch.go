@@ -37,7 +37,7 @@ func (b *batchRun) prefetchRoute(jobs []*job) {
 		marked []*job // those whose marks are read too
 	)
 	for _, j := range jobs {
-		if j.cacheMiss && (j.delivery.Receives > 1 || resending) {
+		if j.cacheMiss && (j.mayBeRedelivery || resending) {
 			likely = append(likely, &j.attempt)
 		}
 		if j.mustReadMark() {
@@ -89,7 +89,7 @@ func noteResends(lanes []*lane) {
 // reports whether any of them proved to be one.
 func countFirstDeliveries(jobs []*job) (count int, anyResent bool) {
 	for _, j := range jobs {
-		if j.cacheMiss && j.delivery.Receives <= 1 && j.earlierCopy == nil {
+		if j.cacheMiss && !j.mayBeRedelivery && j.earlierCopy == nil {
 			count++
 			anyResent = anyResent || j.currentResult().Outcome == Duplicate
 		}

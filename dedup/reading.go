@@ -79,6 +79,10 @@ func (r *reader) scan(m *reading) (err error) {
 		return fmt.Errorf("the body is %d bytes; the limit is %d", len(d.Payload), r.maxPayload)
 	}
 	m.canonical = d.Payload
+	if d.Tombstone {
+		_, err = m.scanner.Scan([]byte("{}"), &r.fields) // so that every field is missing
+		return err
+	}
 	if r.needsJSON {
 		m.canonical, err = m.scanner.Scan(canon.TrimBOM(d.Payload), &r.fields)
 		if err != nil {
@@ -113,11 +117,17 @@ func (r *reader) decodeBody(d *Delivery) (any, error) {
 		payload = canon.TrimBOM(payload)
 	}
 	body := r.newBody()
+	if d.Tombstone {
+		return body, nil
+	}
 	return body, r.decode(payload, body)
 }
 
 func (r *reader) readKind(m *reading, j *job) (err error) {
-	m.kind, err = r.kind(m)
+	m.kind = Tombstone
+	if !m.delivery.Tombstone {
+		m.kind, err = r.kind(m)
+	}
 	j.kind = m.kind
 	return err
 }
@@ -158,7 +168,7 @@ func (r *reader) readKey(m *reading, j *job) error {
 // checkFit refuses a payload that decoded without error, but was not meant for the
 // handler's type.
 func (r *reader) checkFit(m *reading, _ *job) error {
-	if !r.bodyType.Checks() {
+	if !r.bodyType.Checks() || m.delivery.Tombstone {
 		return nil
 	}
 	payload := canon.TrimBOM(m.delivery.Payload)

@@ -25,13 +25,16 @@ func (r Result) level() slog.Level {
 func (c *Consumer) reportAll(ctx context.Context, b Batch, entries []entry) {
 	c.logInTime(ctx, entries)
 	for _, e := range entries {
+		if hadTurn := e.result.Outcome != Unstarted; hadTurn || !b.Stream {
+			e.noteInTally() // which must count the same deliveries as Delivery.Receives
+		}
 		c.report(ctx, e)
 		if b.OnEvent != nil {
 			b.OnEvent(e.result)
 		}
 	}
 	if b.OnDone != nil {
-		for index, result := range byDelivery(entries) {
+		for index, result := range byDelivery(entries, b.Stream) {
 			b.OnDone(index, result)
 		}
 	}
@@ -54,12 +57,15 @@ func (c *Consumer) logInTime(ctx context.Context, entries []entry) {
 	}
 }
 
+func (e entry) noteInTally() {
+	if e.route != nil && e.route.tally != nil {
+		e.route.tally.note(e.result)
+	}
+}
+
 // report shows a result to the hook.
 func (c *Consumer) report(ctx context.Context, e entry) {
 	r := e.result
-	if e.route != nil && e.route.tally != nil {
-		e.route.tally.note(r)
-	}
 	if c.cfg.OnResult == nil {
 		return
 	}

@@ -118,6 +118,10 @@ func (r *router) checkSettingsAreUsed(cfg Config) error {
 // choose gives the job its route. If no route is to read it, choose dismisses it.
 func (r *router) choose(m *reading, j *job) {
 	j.route = r.forDismissed
+	if j.delivery.Tombstone {
+		r.chooseForTombstone(j)
+		return
+	}
 	if r.kindReader == nil || j.dismissal != nil {
 		return
 	}
@@ -148,6 +152,19 @@ func (r *router) choose(m *reading, j *job) {
 		if r.others == nil {
 			j.dismissal = dismissal(ReasonNoRoute, m.withGuess(noRouteError(j.kind)))
 		}
+	}
+}
+
+// chooseForTombstone passes over the route for other kinds, whose handler expects a payload.
+func (r *router) chooseForTombstone(j *job) {
+	chosen, listed := r.byKind[Tombstone]
+	switch {
+	case chosen != nil:
+		j.route = chosen
+	case listed, r.ignoreOthers:
+		j.dismissal = &Result{Outcome: Ignored}
+	default:
+		j.dismissal = dismissal(ReasonNoRoute, errors.New("the message is a tombstone; handle or ignore the kind dedup.Tombstone in a router"))
 	}
 }
 

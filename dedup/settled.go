@@ -93,6 +93,9 @@ func (l *lane) resultFromMark(j *job) (result Result, decided bool) {
 // ignored. If it cannot, the lane stops.
 func (l *lane) keepSettled(j *job, result Result) Result {
 	ctx := l.batch.wrapUpCtx
+	if l.markFailed && !l.ackNeedsMark(j) {
+		return result // it is behind the stop, and was dead-lettered for its age
+	}
 	if result.Outcome == Ignored {
 		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
 	}
@@ -104,9 +107,10 @@ func (l *lane) keepSettled(j *job, result Result) Result {
 		return result
 	}
 	l.stopped = true
+	l.markFailed = true
 	err = fmt.Errorf("recording that the message is settled: %w", err)
-	if result.Outcome == Ignored {
-		return Result{Outcome: Unavailable, Err: err} // it costs nothing to ignore it again
+	if result.Outcome == Ignored || l.ackNeedsMark(j) {
+		return Result{Outcome: Unavailable, Err: err} // it will be settled again
 	}
 	result.Err = errors.Join(result.Err, err)
 	return result

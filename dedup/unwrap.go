@@ -36,6 +36,9 @@ type unwrapping struct {
 // unwrap opens d's envelopes and runs each step of Config.Unwrap on what they hold.
 // What a step reveals may be an envelope too.
 func (b *batchRun) unwrap(ctx context.Context, d Delivery, limit int) unwrapping {
+	if d.Tombstone {
+		return unwrapping{events: []Delivery{d}}
+	}
 	events := b.open(nil, d)
 	if len(b.consumer.cfg.Unwrap) > 0 && !b.timetable.hasDeadline() {
 		var cancel context.CancelFunc

@@ -95,11 +95,14 @@ func (b *batchRun) runWave(jobs []*job) {
 	b.early.expect(jobs)
 	var scratch reading
 	for _, j := range jobs {
-		j.read(b.consumer.router, &scratch, b.ordered)
+		j.read(b, &scratch)
 	}
 	b.prefetch(jobs)
 
 	lanes := b.planLanes(jobs)
+	if b.stream {
+		b.watchForCrashes(jobs, lanes)
+	}
 	wave := newBulkMeeting(len(lanes), b.consumer.cfg.Concurrency)
 	inParallel(lanes, b.consumer.cfg.Concurrency, func(l *lane) {
 		defer wave.laneEnded()

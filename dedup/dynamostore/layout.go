@@ -44,10 +44,14 @@ func ParseLayout(text string) (Layout, error) {
 	return Layout(l), nil
 }
 
+// Table returns the table's name or ARN, and its layout.
+func (s *Store) Table() (string, Layout) { return s.table, s.layout }
+
 // WithLayout returns a Store for the same table, laid out as l says.
 func (s *Store) WithLayout(l Layout) *Store {
 	names, err := recorditem.Layout(l).Names()
 	c := *s
+	c.layout = l
 	c.names = names
 	if err != nil {
 		c.invalid = errors.Join(c.invalid, fmt.Errorf("dynamostore: %w", err))

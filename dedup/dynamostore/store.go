@@ -45,6 +45,7 @@ type Client interface {
 type Store struct {
 	client  Client
 	table   string
+	layout  Layout
 	names   recorditem.Names
 	batcher *batcher // nil unless writes are batched
 	invalid error

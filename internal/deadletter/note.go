@@ -22,7 +22,10 @@ type Note struct {
 
 	RecordID string `json:"record_id,omitempty"`
 	StepID   string `json:"step_id,omitempty"`
-	Source   string `json:"source,omitempty"` // the queue's ARN
+	Source   string `json:"source,omitempty"` // the queue's or stream's ARN, or a Kafka topic
+
+	// Function is the ARN of the Lambda function that read a stream's record, and can replay it.
+	Function string `json:"function,omitempty"`
 }
 
 // Identity returns the part of the note that keys can depend on, which a redrive must keep.

@@ -131,7 +131,7 @@ func mutants() []mutant {
 		{"crash: dead-lettered", "dedup/lane.go", "if j.attempt.killsItsWorker() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
 
 		// Age, and other ways to stall.
-		{"age: by retention", "dedup/age.go", "case !d.GiveUpAt.IsZero() &&", "case false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
+		{"age: by retention", "dedup/age.go", "case l.isNearItsEnd(j):", "case false:", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
 		{"age: by RideOut", "dedup/age.go", "case j.route.rideOut > 0 &&", "case false &&", engine("TestAMessageIsPutOffForNoLongerThanRideOut")},
 		{"age: a delay ends in time", "dedup/sqsqueue/delay.go", "if !k.giveUpAt.IsZero() &&", "if false &&", queue("TestAMessageIsDeadLetteredBeforeItsQueueDeletesIt")},
 		{"stall: one letter for many records", "dedup/wave.go", "j.letter = letter", "_ = letter", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
