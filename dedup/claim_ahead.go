@@ -5,10 +5,12 @@ package dedup
 //
 // The next handler still starts only after that completion has ended, so order is
 // kept. The claim is made only once the last handler has succeeded, and is given back
-// if the completion is slow, so a message that has not run is not left in doubt for
-// longer than an ordinary claim would leave it.
+// if the completion is slow or another handler is to run alone. It is held while
+// middleware and Batch.OnDone run between the two handlers, so a crash there leaves the
+// next message in doubt.
 
 import (
+	"crypto/rand"
 	"time"
 )
 
@@ -23,17 +25,39 @@ func (l *lane) whileClaimingNext(ad *admission, complete func()) {
 		complete()
 		return
 	}
+	last := l.jobs[l.next]
 	completed := make(chan struct{})
 	go func() {
 		defer close(completed)
 		complete()
+		if last.attempt.wrote(StatusCompleted) {
+			last.publish(Result{Outcome: Processed}) // the claim may outlast the batch
+		}
 	}()
 	// If the claim fails, the job tries again in its turn.
-	claimed, _ := l.leaseOf(next).claim(l.batch.workCtx)
-	if claimed && !closesWithin(completed, maxClaimAhead) {
+	claimed, err := l.leaseOf(next).claim(l.batch.workCtx)
+	if claimed && !closesWithin(completed, maxClaimAhead) || claimed && !hasFreeSlot(ad.route.limiter) {
 		l.giveBackClaim(next)
+		next.attempt.changeOwner()
+	} else if err != nil {
+		next.attempt.changeOwner()
 	}
 	<-completed
+}
+
+// changeOwner prepares an attempt to claim again after a release, which may yet land if
+// it got no answer. Under a deadline, a second claim by the same owner would meet that
+// release's condition, and be freed while its handler ran.
+func (a *attempt) changeOwner() { a.owner = rand.Text() }
+
+// hasFreeSlot reports whether a handler could start now. Without limits, that is so
+// unless another runs alone or waits to, and that one may kill the worker.
+func hasFreeSlot(l *limiter) bool {
+	free := l.slots.TryAcquire(1)
+	if free {
+		l.release(1)
+	}
+	return free
 }
 
 // nextToClaim returns the lane's next job if nothing but the clock can keep it from
@@ -45,7 +69,8 @@ func (l *lane) nextToClaim(ad *admission) *job {
 	j := l.followers()[0]
 	route := ad.route
 	// Under HoldOnDoubt, a crash between the two writes would hold two messages and not one.
-	mayWait := route.rules.holdOnDoubt || route.limiter.hasLimits || route.ownLimiter != nil || !route.breaker.isQuiet()
+	mayWait := route.rules.holdOnDoubt || route.limiter.hasLimits || route.ownLimiter != nil ||
+		!route.breaker.isQuiet() || !hasFreeSlot(route.limiter)
 	if j.route != route || j.copies != nil || !j.canJoinGroup() || mayWait || !ad.hasTime(l.batch.workCtx) {
 		return nil
 	}
