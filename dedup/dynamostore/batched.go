@@ -2,6 +2,7 @@ package dynamostore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -57,7 +58,23 @@ type batcher struct {
 	stopped    atomic.Bool
 }
 
+// swap makes the write. A request goes on after a caller has left, so the write that
+// withdraws a claim can arrive before that claim. It is then made again afterwards.
 func (b *batcher) swap(ctx context.Context, w dedup.Write) error {
+	claimEnded := b.queue.strayClaimBefore(w)
+	err := b.write(ctx, w)
+	if _, mismatch := errors.AsType[*dedup.MismatchError](err); !mismatch || claimEnded == nil {
+		return err
+	}
+	select {
+	case <-claimEnded:
+		return b.write(ctx, w)
+	case <-ctx.Done():
+		return err
+	}
+}
+
+func (b *batcher) write(ctx context.Context, w dedup.Write) error {
 	if b.client == nil {
 		b.stop(ctx, "the client has no method BatchExecuteStatement")
 	} else if strings.HasPrefix(b.store.table, "arn:") {
@@ -96,7 +113,7 @@ func (b *batcher) execute(ctx context.Context, w dedup.Write) reply {
 	case r := <-c.reply:
 		return r
 	case <-ctx.Done():
-		b.queue.leave(req)
+		b.queue.leave(req, c)
 		return reply{err: ctx.Err()}
 	}
 }

@@ -38,7 +38,7 @@ type call struct {
 
 // A request is the calls that travel together.
 type request struct {
-	ctx    context.Context // ends only when every caller has left
+	ctx    context.Context // ends when it has been answered, or every caller has left
 	cancel context.CancelFunc
 	joined chan struct{} // signals that the request has changed
 
@@ -60,7 +60,13 @@ type queue struct {
 	mu     sync.Mutex
 	open   *request             // the one that takes new calls, if any
 	leases map[string]time.Time // by record id, the ends of leases whose next write is awaited
+
+	// strays holds, by claimant, the Done channel of each request that still carries a
+	// claim whose caller has left.
+	strays sync.Map
 }
+
+type claimant struct{ recordID, owner string }
 
 // join adds the call to a request. If it opened the request, the caller must have it sent.
 func (q *queue) join(c *call) (req *request, opened bool) {
@@ -87,7 +93,12 @@ func (q *queue) join(c *call) (req *request, opened bool) {
 }
 
 // leave notes that a caller gave up, and abandons the request with the last of them.
-func (q *queue) leave(req *request) {
+func (q *queue) leave(req *request, c *call) {
+	if c.write.Prev == nil {
+		key := claimant{c.write.Record.ID, c.write.Record.Owner}
+		q.strays.Store(key, req.ctx.Done())
+		context.AfterFunc(req.ctx, func() { q.strays.CompareAndDelete(key, req.ctx.Done()) })
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	req.left++
@@ -95,6 +106,17 @@ func (q *queue) leave(req *request) {
 		q.seal(req)
 		req.cancel()
 	}
+}
+
+// strayClaimBefore returns nil, unless the claim that w replaces may still be on its way.
+// It then returns a channel that is closed when that claim's request has ended.
+func (q *queue) strayClaimBefore(w dedup.Write) <-chan struct{} {
+	if w.Prev == nil {
+		return nil
+	}
+	stray, _ := q.strays.Load(claimant{w.Record.ID, w.Prev.Owner})
+	ended, _ := stray.(<-chan struct{})
+	return ended
 }
 
 // seal closes the request to new calls. The mutex must be held.

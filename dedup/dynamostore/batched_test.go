@@ -361,3 +361,45 @@ func TestACompletionWaitsForNoSlowHandlerOrRequest(t *testing.T) {
 		trickle.Wait()
 	})
 }
+
+// A shared request goes on after a caller has left, so the release that withdraws its
+// claim can overtake that claim.
+func TestAWithdrawalOutlastsItsClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var claimed, withdrawn bool
+		c := &scripted{request: func(_ context.Context, ids []string) error {
+			if len(ids) > 1 {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}}
+		shared := false
+		c.statement = func(id string) string {
+			switch {
+			case id == "#opener":
+				shared = true
+			case id != "#a":
+			case shared && !claimed:
+				claimed = true
+			case !claimed:
+				return "ConditionalCheckFailed"
+			default:
+				withdrawn = true
+			}
+			return ""
+		}
+		store := c.store()
+		wait := together(t, store)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if err := store.Swap(ctx, claim("#a")); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("the claim got %v", err)
+		}
+		release := completion("#a")
+		release.Record.Status = dedup.StatusReleased
+		err := store.Swap(t.Context(), release)
+		if wait(); err != nil || !claimed || !withdrawn {
+			t.Errorf("got %v; claimed: %v, withdrawn: %v", err, claimed, withdrawn)
+		}
+	})
+}
