@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,6 +16,7 @@ import (
 	"github.com/sqsonce/sqsonce/internal/awsclient"
 	"github.com/sqsonce/sqsonce/internal/logs"
 	"github.com/sqsonce/sqsonce/internal/redelivery"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 // maxVisibility is SQS's limit of 12 hours from the receive, less the longest invocation.
@@ -70,7 +69,7 @@ func (c Config) withDefaults() (Config, error) {
 	} else if c.Client == nil {
 		c.Client = sqs.NewFromConfig(awsclient.Tune(c.AWS, awsclient.Timeout))
 	}
-	if c.DeadLetterURL != "" && !isQueueURL(c.DeadLetterURL) {
+	if c.DeadLetterURL != "" && !sqsapi.IsQueueURL(c.DeadLetterURL) {
 		errs = append(errs, fmt.Errorf("Config.DeadLetterURL is %q, which is not a queue's URL", c.DeadLetterURL))
 	}
 	waits := redelivery.WithDefaults(c.RetryDelay, c.MaxRetryDelay)
@@ -89,14 +88,4 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.Logger = cmp.Or(c.Logger, logs.Default())
 	return c, errors.Join(errs...)
-}
-
-// isQueueURL wants s to end in the queue's name, by which FIFO queues and the
-// source queue are recognised.
-func isQueueURL(s string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-	name := strings.TrimSuffix(s[strings.LastIndex(s, "/")+1:], ".fifo")
-	u, err := url.Parse(s)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.Path != "" &&
-		name != "" && strings.Trim(name, allowed) == ""
 }

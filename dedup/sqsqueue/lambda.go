@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/lambdamem"
 )
 
 // Start runs the consumer as this process's Lambda function, and does not
@@ -30,7 +31,7 @@ func Start(consumer *dedup.Consumer, cfg Config) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	limitMemory()
+	lambdamem.Limit()
 	lambda.Start(h)
 }
 

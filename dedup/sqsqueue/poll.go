@@ -114,7 +114,7 @@ func (c PollConfig) withDefaults() (PollConfig, error) {
 	c.Wait = cmp.Or(c.Wait, maxWait)
 	c.Drain = cmp.Or(c.Drain, 20*time.Second)
 	var errs []error
-	if !isQueueURL(c.QueueURL) {
+	if !sqsapi.IsQueueURL(c.QueueURL) {
 		errs = append(errs, fmt.Errorf("PollConfig.QueueURL is %q, which is not a queue's URL", c.QueueURL))
 	}
 	if c.MaxInFlight < 1 {

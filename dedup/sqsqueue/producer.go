@@ -127,7 +127,7 @@ func (p *Producer) Check(o dedup.Outgoing) error {
 }
 
 func toWire(o dedup.Outgoing) (sqsapi.Message, error) {
-	if !isQueueURL(o.Queue) {
+	if !sqsapi.IsQueueURL(o.Queue) {
 		return sqsapi.Message{}, fmt.Errorf("%.200q is not a queue's URL", o.Queue)
 	}
 	m := sqsapi.Message{Body: o.Body, Group: o.Group, TraceHeader: o.TraceHeader, Attributes: make(map[string]sqsapi.Attribute, len(o.Attributes))}

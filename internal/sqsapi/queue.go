@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -74,3 +75,13 @@ func ParseRedrivePolicy(attributes map[string]string) (RedrivePolicy, error) {
 }
 
 func parseCount(s string) (int, error) { return strconv.Atoi(cmp.Or(s, "0")) }
+
+// IsQueueURL wants s to end in the queue's name, by which FIFO queues and the
+// source queue are recognised.
+func IsQueueURL(s string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	name := strings.TrimSuffix(s[strings.LastIndex(s, "/")+1:], ".fifo")
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.Path != "" &&
+		name != "" && strings.Trim(name, allowed) == ""
+}

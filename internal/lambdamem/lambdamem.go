@@ -1,4 +1,5 @@
-package sqsqueue
+// Package lambdamem fits Go's garbage collector to a Lambda function's memory.
+package lambdamem
 
 import (
 	"math"
@@ -7,10 +8,10 @@ import (
 	"strconv"
 )
 
-// limitMemory tells the garbage collector how much memory the function has.
+// Limit tells the garbage collector how much memory the function has.
 // Left alone, it lets the heap reach twice its live size, and a full event would
 // kill a 128 MB function with its messages half done. The user's own limit stands.
-func limitMemory() {
+func Limit() {
 	const reserve = 40 // MB, for the program's code and what else Lambda counts
 	size, err := strconv.ParseInt(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), 10, 32)
 	if err == nil && size > reserve && os.Getenv("GOMEMLIMIT") == "" && debug.SetMemoryLimit(-1) == math.MaxInt64 {

@@ -1,0 +1,55 @@
+package lambdastream
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+)
+
+// Client is the part of *sqs.Client that a [Handler] uses.
+type Client interface {
+	SendMessage(context.Context, *sqs.SendMessageInput, ...func(*sqs.Options)) (*sqs.SendMessageOutput, error)
+}
+
+// Config describes the stream's side of a consumer. DeadLetterURL is required, and so
+// is AWS or Client.
+type Config struct {
+	// AWS is used to make an SQS client with timeouts and retries fit for Lambda.
+	AWS aws.Config
+
+	// Client, if set, is used as it is, in place of that one.
+	Client Client
+
+	// DeadLetterURL is the SQS queue to which rejected records go, whole, with their reason.
+	DeadLetterURL string
+
+	// Retention is how long the stream keeps a record. One that is still waiting when a
+	// tenth of that is left is dead-lettered. The default is the service's: a day for
+	// Kinesis, and a week for Kafka. DynamoDB's is always a day.
+	Retention time.Duration
+
+	// RetryDelay is the longest wait after a first failure. It doubles with each further
+	// one, up to MaxRetryDelay, and up to half is taken off at random. The defaults are
+	// 2 s and 1 min. The function waits these out, so its timeout should be a minute or more.
+	RetryDelay, MaxRetryDelay time.Duration
+
+	// PartitionKey names a DynamoDB table's partition key. Changes to the items that share
+	// a value of it then run in order, and can be grouped. By default each item is a lane.
+	PartitionKey string
+
+	// KafkaPartialResponses says that the Kafka mapping is in provisioned mode, and has
+	// ReportBatchItemFailures set. Any other mapping would take a list of failures for
+	// success. So by default, a batch with an unsettled record fails the invocation.
+	KafkaPartialResponses bool
+
+	// KeepEnvelopes gives the handler each payload as it came. By default SNS and
+	// EventBridge envelopes are opened.
+	KeepEnvelopes bool
+
+	// Metrics gets one line for each pass over a batch, in CloudWatch's embedded metric
+	// format. The default is os.Stdout; io.Discard turns metrics off.
+	Metrics io.Writer
+}

@@ -1,0 +1,147 @@
+package lambdastream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/stream"
+)
+
+const day = 24 * time.Hour
+
+// A Handler answers Lambda's Kinesis, DynamoDB and Kafka events, and the replays that
+// sqsonce dlq redrive sends. It is safe for concurrent use.
+type Handler struct {
+	runner       *stream.Runner
+	cfg          Config
+	recordTables []recordTable
+}
+
+var _ lambda.Handler = (*Handler)(nil)
+
+// NewHandler returns a handler for lambda.Start, or an error that names the setting at
+// fault. It makes no network calls.
+func NewHandler(consumer *dedup.Consumer, cfg Config) (*Handler, error) {
+	runner, err := stream.NewRunner(consumer, stream.Config{
+		AWS: cfg.AWS, Client: cfg.Client, DeadLetterURL: cfg.DeadLetterURL, KeepEnvelopes: cfg.KeepEnvelopes,
+		RetryDelay: cfg.RetryDelay, MaxRetryDelay: cfg.MaxRetryDelay, Metrics: cmp.Or[io.Writer](cfg.Metrics, os.Stdout),
+	})
+	if cfg.Retention != 0 && cfg.Retention < time.Minute {
+		err = errors.Join(err, fmt.Errorf("Config.Retention is %v; it must be at least 1m, or 0 for the default", cfg.Retention))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lambdastream: %w", err)
+	}
+	return &Handler{runner: runner, cfg: cfg, recordTables: recordTablesOf(consumer)}, nil
+}
+
+// An event has the members of every event that a Handler takes.
+type event struct {
+	Records []eventRecord `json:"Records"`
+
+	EventSource string                   `json:"eventSource"`
+	Partitions  map[string][]kafkaRecord `json:"records"`
+
+	Replay *stream.Record `json:"sqsonce_record"`
+}
+
+// An eventRecord is from Kinesis or DynamoDB.
+type eventRecord struct {
+	EventID        string `json:"eventID"`
+	EventName      string `json:"eventName"`
+	EventSource    string `json:"eventSource"`
+	EventSourceARN string `json:"eventSourceARN"`
+
+	Kinesis kinesisData `json:"kinesis"`
+
+	DynamoDB     dynamoChange `json:"dynamodb"`
+	UserIdentity userIdentity `json:"userIdentity"`
+}
+
+type response struct {
+	Failures []failure `json:"batchItemFailures"`
+}
+
+type failure struct {
+	Item any `json:"itemIdentifier"`
+}
+
+// Invoke processes an event, given as JSON, and lists the records that must come again.
+// It implements lambda.Handler. After an error, Lambda delivers the whole batch again.
+func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	e, err := parseEvent(payload)
+	if err != nil {
+		return nil, fmt.Errorf("lambdastream: not a stream's event: %w", err)
+	}
+	if e.Replay != nil {
+		return json.Marshal(stream.AnswerFor(h.runner.Replay(ctx, e.Replay)))
+	}
+	var failures []failure
+	if len(e.Partitions) > 0 {
+		failures, err = h.handleKafka(ctx, e.Partitions)
+	} else {
+		failures, err = h.handleShard(ctx, e.Records)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lambdastream: %w", err)
+	}
+	return json.Marshal(response{failures})
+}
+
+// parseEvent refuses what it does not know, as an empty response to it would mean success.
+// Its errors quote none of the event.
+func parseEvent(payload []byte) (e event, err error) {
+	err = json.Unmarshal(payload, &e, jsontext.AllowInvalidUTF8(true))
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return e, fmt.Errorf("unexpected value at %q", semantic.JSONPointer)
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return e, fmt.Errorf("invalid JSON at byte %d", syntax.ByteOffset+1)
+	}
+	isKafka := e.EventSource == "aws:kafka" || e.EventSource == "SelfManagedKafka"
+	if err == nil && e.Replay == nil && len(e.Records) == 0 && (!isKafka || len(e.Partitions) == 0) {
+		return e, errors.New("it has no records from Kinesis, DynamoDB or Kafka")
+	}
+	return e, err
+}
+
+// handleShard processes a Kinesis or DynamoDB event. Lambda starts again from the
+// lowest sequence number that the response names.
+func (h *Handler) handleShard(ctx context.Context, records []eventRecord) ([]failure, error) {
+	batch := stream.Batch{Retention: cmp.Or(h.cfg.Retention, day)}
+	var ids kinesisIDs
+	for i := range records {
+		var err error
+		switch r := &records[i]; r.EventSource {
+		case "aws:kinesis":
+			batch.Records, err = appendKinesis(batch.Records, r, &ids)
+		case "aws:dynamodb":
+			batch.Records, err = h.appendDynamoDB(batch.Records, r)
+			batch.Retention = day
+		default:
+			err = fmt.Errorf(`its eventSource is %.40q, not "aws:kinesis" or "aws:dynamodb"`, r.EventSource)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("record %d: %w", i+1, err)
+		}
+	}
+	settled, err := h.runner.Run(ctx, batch)
+	var failures []failure
+	for i, r := range batch.Records {
+		if !settled[i] {
+			failures = append(failures, failure{r.Position})
+		}
+	}
+	return slices.Compact(failures), err
+}

@@ -1,0 +1,135 @@
+package lambdastream
+
+// This file turns DynamoDB's values into plain JSON, so that keys can name fields, and
+// back again without loss. A value that JSON has no form for is an object with one
+// member, named after its type: {"$B": "AQI="}, {"$SS": ["a", "b"]}.
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+func plainItem(it item) map[string]any {
+	plain := make(map[string]any, len(it))
+	for name, v := range it {
+		plain[name] = plainValue(v)
+	}
+	return plain
+}
+
+// plainValue sorts sets, so that equal items have equal fingerprints.
+func plainValue(v types.AttributeValue) any {
+	switch v := v.(type) {
+	case *types.AttributeValueMemberS:
+		return v.Value
+	case *types.AttributeValueMemberBOOL:
+		return v.Value
+	case *types.AttributeValueMemberN:
+		if number := jsontext.Value(v.Value); number.Kind() == '0' && number.IsValid() {
+			return number
+		}
+		return map[string]any{"$N": v.Value}
+	case *types.AttributeValueMemberB:
+		return map[string]any{"$B": v.Value}
+	case *types.AttributeValueMemberSS:
+		return map[string]any{"$SS": slices.Sorted(slices.Values(v.Value))}
+	case *types.AttributeValueMemberNS:
+		return map[string]any{"$NS": slices.Sorted(slices.Values(v.Value))}
+	case *types.AttributeValueMemberBS:
+		return map[string]any{"$BS": slices.SortedFunc(slices.Values(v.Value), bytes.Compare)}
+	case *types.AttributeValueMemberL:
+		list := make([]any, len(v.Value))
+		for i, element := range v.Value {
+			list[i] = plainValue(element)
+		}
+		return list
+	case *types.AttributeValueMemberM:
+		if _, wouldBeMistaken := typeMark(v.Value); wouldBeMistaken {
+			return map[string]any{"$M": plainItem(v.Value)}
+		}
+		return plainItem(v.Value)
+	}
+	return nil
+}
+
+// typeMark returns the type that an object's only member is named after, if it is.
+func typeMark[V any](members map[string]V) (string, bool) {
+	if len(members) != 1 {
+		return "", false
+	}
+	return strings.CutPrefix(slices.Collect(maps.Keys(members))[0], "$")
+}
+
+// typedItem is the reverse of plainItem.
+func typedItem(members map[string]jsontext.Value) (item, error) {
+	it := make(item, len(members))
+	for name, plain := range members {
+		v, err := typedValue(plain)
+		if err != nil {
+			return nil, err
+		}
+		it[name] = v
+	}
+	return it, nil
+}
+
+func typedValue(plain jsontext.Value) (types.AttributeValue, error) {
+	switch plain.Kind() {
+	case '"':
+		text, err := jsontext.AppendUnquote(nil, plain)
+		return &types.AttributeValueMemberS{Value: string(text)}, err
+	case '0':
+		return &types.AttributeValueMemberN{Value: string(plain)}, nil
+	case 't', 'f':
+		return &types.AttributeValueMemberBOOL{Value: plain.Kind() == 't'}, nil
+	case '[':
+		return typedList(plain)
+	case '{':
+		return typedObject(plain)
+	}
+	return &types.AttributeValueMemberNULL{Value: true}, nil
+}
+
+func typedList(plain jsontext.Value) (types.AttributeValue, error) {
+	var elements []jsontext.Value
+	if err := json.Unmarshal(plain, &elements); err != nil {
+		return nil, err
+	}
+	list := make([]types.AttributeValue, len(elements))
+	for i, element := range elements {
+		v, err := typedValue(element)
+		if err != nil {
+			return nil, err
+		}
+		list[i] = v
+	}
+	return &types.AttributeValueMemberL{Value: list}, nil
+}
+
+func typedObject(plain jsontext.Value) (types.AttributeValue, error) {
+	var members map[string]jsontext.Value
+	if err := json.Unmarshal(plain, &members); err != nil {
+		return nil, err
+	}
+	typeName, marked := typeMark(members)
+	if marked && typeName != "M" {
+		return attributevalue.UnmarshalJSON(fmt.Appendf(nil, `{%q:%s}`, typeName, members["$"+typeName]))
+	}
+	if marked {
+		inner := members["$M"]
+		members = nil
+		if err := json.Unmarshal(inner, &members); err != nil {
+			return nil, err
+		}
+	}
+	it, err := typedItem(members)
+	return &types.AttributeValueMemberM{Value: it}, err
+}

@@ -1,0 +1,90 @@
+package stream
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// A record can be larger than any SQS message. Its letter is then sent in parts, each of
+// which fits a queue whose limit is 256 KiB.
+const (
+	maxLetterSize = 240 << 10
+	partSize      = maxLetterSize / 4 * 3 // before base64
+	maxParts      = 1000
+)
+
+// A Letter is the body of one dead letter. It holds a record, or a part of one.
+type Letter struct {
+	Record *Record `json:"sqsonce_record,omitempty"`
+	Part   *Part   `json:"sqsonce_part,omitempty"`
+}
+
+// A Part is a piece of the text of a letter that was too large.
+type Part struct {
+	Of     string `json:"of"`     // the hash of the whole text
+	Number int    `json:"number"` // from 1
+	Count  int    `json:"count"`
+	Data   []byte `json:"data"`
+}
+
+// LetterBodies returns the bodies of the messages that together hold the record.
+func LetterBodies(r *Record) []string {
+	whole := marshal(Letter{Record: r})
+	if len(whole) <= maxLetterSize {
+		return []string{string(whole)}
+	}
+	of := hash(whole)
+	pieces := slices.Collect(slices.Chunk(whole, partSize))
+	bodies := make([]string, len(pieces))
+	for i, data := range pieces {
+		bodies[i] = string(marshal(Letter{Part: &Part{Of: of, Number: i + 1, Count: len(pieces), Data: data}}))
+	}
+	return bodies
+}
+
+func marshal(l Letter) []byte {
+	text, _ := json.Marshal(l) // it fails only for a year past 9999, which [TimeOf] does not give
+	return text
+}
+
+// ParseLetter reads a message's body. It reports false if that is not a stream's dead letter.
+func ParseLetter(body []byte) (Letter, bool) {
+	var l Letter
+	if json.Unmarshal(body, &l) != nil {
+		return Letter{}, false
+	}
+	if p := l.Part; p != nil {
+		return l, l.Record == nil && 1 <= p.Number && p.Number <= p.Count && p.Count <= maxParts
+	}
+	return l, l.Record != nil && l.Record.ID != ""
+}
+
+// Join returns the record that these parts of one letter hold. They may be in any
+// order, and repeated. It fails if any is missing.
+func Join(parts []Part) (*Record, error) {
+	pieces := map[int][]byte{}
+	for _, p := range parts {
+		pieces[p.Number] = p.Data
+	}
+	var whole []byte
+	for number := 1; number <= parts[0].Count; number++ {
+		piece, found := pieces[number]
+		if !found {
+			return nil, fmt.Errorf("part %d of the record's %d is missing", number, parts[0].Count)
+		}
+		whole = append(whole, piece...)
+	}
+	l, ok := ParseLetter(whole)
+	if !ok || l.Record == nil || hash(whole) != parts[0].Of {
+		return nil, fmt.Errorf("the record's %d parts do not fit together", parts[0].Count)
+	}
+	return l.Record, nil
+}
+
+func hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
+}

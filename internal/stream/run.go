@@ -1,0 +1,238 @@
+package stream
+
+// A stream cannot put one record off, and the pause between its own retries cannot be
+// set. So failed records are retried here, in passes, while the batch is held.
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/backoff"
+	"github.com/sqsonce/sqsonce/internal/redelivery"
+)
+
+// answerTime is kept back from a wait, so that the caller can answer before its deadline.
+const answerTime = time.Second
+
+// A Batch is a run of records, each shard's in order.
+type Batch struct {
+	Records []Record
+
+	// Retention is how long their stream keeps a record. Zero means for ever.
+	Retention time.Duration
+
+	// Stopping, if set, is closed when no more work should start.
+	Stopping <-chan struct{}
+
+	// OnPass, if set, is told after each pass which records are settled so far, and the
+	// results of those that were in the pass. It must not keep settled.
+	OnPass func(settled []bool, results []dedup.Result)
+}
+
+// Run processes the batch, and reports which records are settled. It returns when all
+// are, when ctx or Stopping leaves no time for more, or when an effect was not recorded.
+//
+// The caller checkpoints up to a shard's first unsettled record. Only then may it run
+// the rest, and that must include the settled records that are past the checkpoint.
+//
+// The error is [dedup.ErrNoTime], if the deadline would never leave time for any work.
+func (r *Runner) Run(ctx context.Context, b Batch) (settled []bool, err error) {
+	run := &run{runner: r, batch: b, began: time.Now(), settled: make([]bool, len(b.Records))}
+	for i := range b.Records {
+		run.settled[i] = r.historyOf(&b.Records[i]).settled
+	}
+	for slices.Contains(run.settled, false) {
+		due, nextRetry := run.due()
+		if len(due) == 0 {
+			if !run.waitUntil(ctx, nextRetry) {
+				break
+			}
+			continue
+		}
+		results := run.pass(ctx, due)
+		if errors.Is(results[0].Err, dedup.ErrNoTime) {
+			return run.settled, results[0].Err
+		}
+		mayGoOn := run.takeResults(ctx, due, results)
+		if b.OnPass != nil {
+			b.OnPass(run.settled, results)
+		}
+		if !mayGoOn || run.stopped(ctx) {
+			break
+		}
+	}
+	return run.settled, nil
+}
+
+// A run is one call of Run.
+type run struct {
+	runner    *Runner
+	batch     Batch
+	began     time.Time
+	passBegan time.Time
+	settled   []bool
+}
+
+// due returns the unsettled records of each lane whose first may be tried now. If other
+// lanes must wait, it also returns when the first of those waits ends.
+func (r *run) due() (indexes []int, nextRetry time.Time) {
+	now := time.Now()
+	laneIsDue := map[string]bool{}
+	for i := range r.batch.Records {
+		if r.settled[i] {
+			continue
+		}
+		record := &r.batch.Records[i]
+		lane := record.Lane()
+		isDue, seen := laneIsDue[lane]
+		if !seen {
+			retryAt := r.runner.historyOf(record).retryAt
+			isDue = !retryAt.After(now)
+			laneIsDue[lane] = isDue
+			if !isDue && (nextRetry.IsZero() || retryAt.Before(nextRetry)) {
+				nextRetry = retryAt
+			}
+		}
+		if isDue {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes, nextRetry
+}
+
+// pass gives those records to the consumer once.
+func (r *run) pass(ctx context.Context, indexes []int) []dedup.Result {
+	r.passBegan = time.Now()
+	batch := dedup.Batch{Stream: true, Began: r.began, Stopping: r.batch.Stopping, Deliveries: make([]dedup.Delivery, len(indexes))}
+	for n, i := range indexes {
+		record := &r.batch.Records[i]
+		h := r.historyOf(record)
+		d := record.delivery()
+		d.ArrivalID = record.ID
+		d.Receives = h.turns + 1
+		d.FirstTried = h.firstTried
+		d.GiveUpAt = r.giveUpAt(record)
+		batch.Deliveries[n] = d
+	}
+	batch.DeadLetter = func(ctx context.Context, n int, result dedup.Result) error {
+		return r.runner.deadLetterOnce(ctx, &r.batch.Records[indexes[n]], result)
+	}
+	return r.runner.process(ctx, batch)
+}
+
+// historyOf returns a record's history, or begins one at this pass.
+func (r *run) historyOf(record *Record) history {
+	h := r.runner.historyOf(record)
+	if h.firstTried.IsZero() {
+		h.firstTried = r.passBegan
+	}
+	return h
+}
+
+// deadLetterOnce spares the queue a copy for each try at storing the record's mark.
+func (r *Runner) deadLetterOnce(ctx context.Context, record *Record, result dedup.Result) error {
+	if r.historyOf(record).letterSent {
+		return nil
+	}
+	if err := r.DeadLetter(ctx, record, result); err != nil {
+		return err
+	}
+	h := r.historyOf(record)
+	h.letterSent = true
+	r.histories.Add(record.ID, h)
+	return nil
+}
+
+// takeResults notes what a pass settled, and when to retry the rest. It reports whether
+// another pass may follow.
+func (r *run) takeResults(ctx context.Context, indexes []int, results []dedup.Result) (mayGoOn bool) {
+	_, hasDeadline := ctx.Deadline()
+	mayGoOn = true
+	blocked := map[string]bool{}
+	for n, result := range results {
+		record := &r.batch.Records[indexes[n]]
+		lane := record.Lane()
+		switch {
+		case blocked[lane]:
+			// It waited behind another.
+		case result.Ack():
+			r.settled[indexes[n]] = true
+			mayGoOn = mayGoOn && !result.Unrecorded
+			if result.DeadLettered {
+				r.runner.histories.Add(record.ID, history{settled: true})
+			}
+		case result.Outcome == dedup.Unstarted && hasDeadline:
+			blocked[lane] = true
+			mayGoOn = false // the next invocation will have time for it
+		default:
+			blocked[lane] = true
+			r.putOff(record, result)
+		}
+	}
+	return mayGoOn
+}
+
+// putOff sets when an unsettled record is next tried.
+func (r *run) putOff(record *Record, result dedup.Result) {
+	h := r.historyOf(record)
+	if result.Outcome != dedup.Unstarted {
+		h.turns++
+	}
+	tries := h.turns
+	if result.Outcome == dedup.Failed {
+		tries = result.Failures
+	}
+	waits := backoff.Policy{Base: r.runner.cfg.RetryDelay, Max: r.runner.cfg.MaxRetryDelay}
+	now := time.Now()
+	h.retryAt = now.Add(max(waits.Delay(tries, record.ID), result.RetryAfter))
+	if giveUpAt := r.giveUpAt(record); giveUpAt.After(now) && giveUpAt.Before(h.retryAt) {
+		h.retryAt = giveUpAt // it must come back in time to be dead-lettered
+	}
+	r.runner.histories.Add(record.ID, h)
+}
+
+// giveUpAt returns when to stop retrying a record, so that there is time to dead-letter it.
+func (r *run) giveUpAt(record *Record) time.Time {
+	retention := r.batch.Retention
+	if retention == 0 || record.Time.IsZero() {
+		return time.Time{}
+	}
+	if r.began.Sub(record.Time) > retention+time.Hour {
+		return time.Time{} // it is still here, so the stream keeps records for longer than we were told
+	}
+	return record.Time.Add(redelivery.GiveUpAge(retention))
+}
+
+// waitUntil reports whether there is still time for a pass at that moment. If not, it
+// waits as long as it can, since the stream would deliver the records again at once.
+func (r *run) waitUntil(ctx context.Context, moment time.Time) bool {
+	inTime := true
+	if deadline, ok := ctx.Deadline(); ok {
+		last := deadline.Add(-min(answerTime, deadline.Sub(r.began)/4))
+		if moment.After(last) {
+			moment = last
+			inTime = false
+		}
+	}
+	timer := time.NewTimer(time.Until(moment))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return inTime
+	case <-ctx.Done():
+	case <-r.batch.Stopping:
+	}
+	return false
+}
+
+func (r *run) stopped(ctx context.Context) bool {
+	select {
+	case <-r.batch.Stopping:
+		return true
+	default:
+		return ctx.Err() != nil
+	}
+}
