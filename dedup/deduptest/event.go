@@ -35,6 +35,8 @@ var (
 	sequenceNumbersUsed atomic.Int64
 )
 
+func nextSequenceNumber() int64 { return firstSequenceNumber + sequenceNumbersUsed.Add(1) }
+
 // FIFOEvent is [SQSEvent] for one group of a FIFO queue. Each call makes messages with
 // new sequence numbers. To redeliver them, handle the same value again.
 func FIFOEvent(group string, bodies ...string) events.SQSEvent {
@@ -42,8 +44,7 @@ func FIFOEvent(group string, bodies ...string) events.SQSEvent {
 	for i := range event.Records {
 		event.Records[i].EventSourceARN += ".fifo"
 		event.Records[i].Attributes["MessageGroupId"] = group
-		number := firstSequenceNumber + sequenceNumbersUsed.Add(1)
-		event.Records[i].Attributes["SequenceNumber"] = strconv.FormatInt(number, 10)
+		event.Records[i].Attributes["SequenceNumber"] = strconv.FormatInt(nextSequenceNumber(), 10)
 	}
 	return event
 }
