@@ -32,18 +32,19 @@ type library struct {
 }
 
 // findLibrary chooses the given clone, or else the version at which this command
-// was installed, or else a clone that it can find.
-func findLibrary(ctx context.Context, clone string) (library, error) {
+// was installed, or else a clone that it can find. The project imports
+// sourcePackage, which is under dedup.
+func findLibrary(ctx context.Context, clone, sourcePackage string) (library, error) {
 	// A build in a clone can have a version too, but only a download has a checksum.
 	build, ok := debug.ReadBuildInfo()
 	if clone == "" && ok && build.Main.Path == module && build.Main.Sum != "" {
-		return installedLibrary(ctx, build.Main)
+		return installedLibrary(ctx, build.Main, sourcePackage)
 	}
 	dir, err := findClone(clone)
 	if err != nil {
 		return library{}, err
 	}
-	l, err := readLibrary(ctx, dir)
+	l, err := readLibrary(ctx, dir, sourcePackage)
 	if err != nil {
 		return library{}, err
 	}
@@ -54,7 +55,7 @@ func findLibrary(ctx context.Context, clone string) (library, error) {
 
 // installedLibrary reads the installed version from the module cache. Go
 // downloads it again only if the cache has lost it.
-func installedLibrary(ctx context.Context, installed debug.Module) (library, error) {
+func installedLibrary(ctx context.Context, installed debug.Module, sourcePackage string) (library, error) {
 	// An empty module keeps the replacements of any module around us from applying.
 	empty, err := os.MkdirTemp("", "sqsonce-init-")
 	if err != nil {
@@ -82,7 +83,7 @@ func installedLibrary(ctx context.Context, installed debug.Module) (library, err
 		return library{}, fmt.Errorf("read the output of go mod download: %w", jsonErr)
 	}
 
-	l, err := readLibrary(ctx, download.Dir)
+	l, err := readLibrary(ctx, download.Dir, sourcePackage)
 	if err != nil {
 		return library{}, err
 	}
@@ -96,9 +97,9 @@ func installedLibrary(ctx context.Context, installed debug.Module) (library, err
 
 // readLibrary finds the modules that a project needs from the source in dir, and
 // their checksums. It leaves out those that only the command and the checks need.
-func readLibrary(ctx context.Context, dir string) (library, error) {
+func readLibrary(ctx context.Context, dir, sourcePackage string) (library, error) {
 	out, err := runGo(ctx, dir, nil, "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}{{end}}{{end}}",
-		configModule, "./dedup/deduptest", "./dedup/dynamostore", "./dedup/sqsqueue")
+		configModule, "./dedup/deduptest", "./dedup/dynamostore", "./dedup/"+sourcePackage)
 	if err != nil {
 		return library{}, fmt.Errorf("list the modules that %s needs: %w", dir, err)
 	}

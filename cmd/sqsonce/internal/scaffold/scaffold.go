@@ -8,6 +8,8 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"go/format"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,18 +21,20 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-//go:embed all:project
+//go:embed all:project parts
 var templates embed.FS
 
 // Options override what [Create] works out for itself.
 type Options struct {
-	Name  string // the default is the directory's name
-	Clone string // the directory of a clone of sqsonce
+	Name   string  // the default is the directory's name
+	Clone  string  // the directory of a clone of sqsonce
+	Source *Source // the default is SQS
 }
 
 // project is what the templates see.
 type project struct {
 	Name, Camel string // order-events, OrderEvents
+	Source      *Source
 	library
 }
 
@@ -40,11 +44,11 @@ func Create(ctx context.Context, dir string, o Options) (name string, err error)
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", err
 	}
-	var p project
+	p := project{Source: cmp.Or(o.Source, &sources[0])}
 	if p.Name, p.Camel, err = names(cmp.Or(o.Name, filepath.Base(dir))); err != nil {
 		return "", err
 	}
-	if p.library, err = findLibrary(ctx, o.Clone); err != nil {
+	if p.library, err = findLibrary(ctx, o.Clone, p.Source.Package()); err != nil {
 		return "", err
 	}
 	files, err := render(p)
@@ -68,18 +72,33 @@ func names(text string) (name, camel string, err error) {
 	return name, camel, nil
 }
 
+// render returns the project's files, by name. A template that gives no text makes no file.
 func render(p project) (map[string][]byte, error) {
-	all, err := template.ParseFS(templates, "project/*")
+	// The parts come last, so that they replace the files' empty blocks.
+	all, err := template.ParseFS(templates, append([]string{"project/*"}, p.Source.partFiles()...)...)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := fs.ReadDir(templates, "project")
 	if err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{}
-	for _, t := range all.Templates() {
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name(), ".tmpl")
 		var b bytes.Buffer
-		if err := t.Execute(&b, p); err != nil {
+		if err := all.ExecuteTemplate(&b, entry.Name(), p); err != nil {
 			return nil, err
 		}
-		files[strings.TrimSuffix(t.Name(), ".tmpl")] = b.Bytes()
+		text := b.Bytes()
+		if filepath.Ext(name) == ".go" {
+			if text, err = format.Source(text); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		if len(text) > 0 {
+			files[name] = text
+		}
 	}
 	return files, nil
 }
