@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
@@ -46,7 +44,7 @@ func TestAStallRaisesItsAlarm(t *testing.T) {
 		{ours, "Payments", must(time.ParseDuration(ours.Parameters["PaymentRetryDelay"].Default))(t)},
 		{ours, "Ledger", 0},
 		{ours, "Orders", 0},
-		{initTemplate(t), "Shop", 0},
+		{initTemplate(t, "sqs"), "Shop", 0},
 	} {
 		for _, s := range []stall{
 			{alarm: "StoreUnavailable", storeDown: true},
@@ -75,16 +73,6 @@ func TestAStallRaisesItsAlarm(t *testing.T) {
 			})
 		}
 	}
-}
-
-// initTemplate returns the template of a new project named shop.
-func initTemplate(t *testing.T) (tpl template) {
-	text := must(os.ReadFile("../cmd/sqsonce/internal/scaffold/project/template.yaml.tmpl"))(t)
-	err := yaml.Unmarshal([]byte(strings.NewReplacer("{{.Camel}}", "Shop", "{{.Name}}", "shop").Replace(string(text))), &tpl)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return tpl
 }
 
 // A point is one line of metrics.

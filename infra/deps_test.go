@@ -48,3 +48,26 @@ func TestTheReadmesProgramNeedsNoOptionalModule(t *testing.T) {
 		}
 	}
 }
+
+func TestAFunctionThatReadsOnlySQSLinksNothingForStreams(t *testing.T) {
+	deps := func(dir string, patterns ...string) string {
+		return string(run(t, dir, nil, append([]string{"go", "list", "-deps"}, patterns...)...))
+	}
+	streams := deps("..", "./dedup/lambdastream")
+	forStreams := []string{"sqsonce/dedup/lambdastream", "sqsonce/internal/stream", "google.golang.org/protobuf", "dynamodb/attributevalue"}
+	for _, name := range forStreams {
+		if !strings.Contains(streams, name) {
+			t.Errorf("lambdastream no longer links %s, so this test looks for the wrong thing", name)
+		}
+	}
+	for program, linked := range map[string]string{
+		"the functions":     deps("..", "./functions/..."),
+		"a new SQS project": deps(initProject(t, "sqs"), "."),
+	} {
+		for _, name := range append(forStreams, "twmb/franz-go") {
+			if strings.Contains(linked, name) {
+				t.Errorf("%s is linked by %s", name, program)
+			}
+		}
+	}
+}

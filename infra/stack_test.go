@@ -22,6 +22,9 @@ func TestStack(t *testing.T) {
 		"doctor on our stack": {s.doctorNotesOnly("batched-writes")},
 		"doctor on a bad one": {s.doctorFindsEachFault},
 		"init":                {s.initGivesAProjectThatSAMBuilds},
+		"kinesis":             {s.consumesKinesis},
+		"dynamodb":            {s.consumesTheTableThatHoldsItsRecords},
+		"kafka":               {s.initGivesAValidKafkaTemplate},
 		"defaults":            {s.worksWithTheDefaults},
 	})
 }

@@ -71,6 +71,8 @@ type properties struct {
 		MaxReceives int    `yaml:"maxReceiveCount"`
 	} `yaml:"RedrivePolicy"`
 
+	RetentionHours int `yaml:"RetentionPeriodHours"`
+
 	Keys []struct {
 		Name string `yaml:"AttributeName"`
 	} `yaml:"KeySchema"`
@@ -117,6 +119,15 @@ type mapping struct {
 	Window        int            `yaml:"MaximumBatchingWindowInSeconds"`
 	ResponseTypes list           `yaml:"FunctionResponseTypes"`
 	Scaling       map[string]any `yaml:"ScalingConfig"`
+
+	Stream       string `yaml:"Stream"`
+	Start        string `yaml:"StartingPosition"`
+	MaxRetries   int    `yaml:"MaximumRetryAttempts"`
+	MaxAge       int    `yaml:"MaximumRecordAgeInSeconds"`
+	Bisect       bool   `yaml:"BisectBatchOnFunctionError"`
+	Destinations map[string]struct {
+		ARN string `yaml:"Destination"`
+	} `yaml:"DestinationConfig"`
 }
 
 type document struct {
@@ -183,7 +194,7 @@ func logicalID(ref string) string { return strings.TrimSuffix(ref, ".Arn") }
 
 func TestEachConsumersSettingsAgree(t *testing.T) {
 	checkSettings(t, readTemplate(t), "Queue")
-	checkSettings(t, initTemplate(t), "Messages")
+	checkSettings(t, initTemplate(t, "sqs"), "Messages")
 }
 
 func checkSettings(t *testing.T, tpl template, eventName string) {

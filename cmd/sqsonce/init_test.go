@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,5 +46,43 @@ func TestInitThenTestThenDev(t *testing.T) {
 	}
 	if out, err := in(project, "go", "test", "."); err == nil || !strings.Contains(out, "want 3") {
 		t.Errorf("the project's test missed a repeated effect:\n%s", out)
+	}
+}
+
+func TestAStreamProjectPassesItsTestAndDoesNotOfferDev(t *testing.T) {
+	for _, source := range []string{"kinesis", "dynamodb", "kafka"} {
+		t.Run(source, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "shop")
+			var advice strings.Builder
+			cmd := initCommand()
+			cmd.SetOut(&advice)
+			cmd.SetArgs([]string{dir, "--source", source})
+			if err := cmd.ExecuteContext(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			files, err := os.ReadDir(dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, file := range files {
+				text, err := os.ReadFile(filepath.Join(dir, file.Name()))
+				if err != nil {
+					t.Fatal(err)
+				}
+				fmt.Fprintln(&advice, file.Name(), string(text))
+			}
+			for _, offer := range []string{"make dev", "sqsonce dev", "messages.jsonl"} {
+				if strings.Contains(advice.String(), offer) {
+					t.Errorf("the project or the command's output has %q", offer)
+				}
+			}
+
+			test := exec.CommandContext(t.Context(), "go", "test", "-v", ".")
+			test.Dir = dir
+			test.Env = append(os.Environ(), "GOPROXY=off")
+			if out, err := test.CombinedOutput(); err != nil || strings.Count(string(out), "--- PASS") != 2 {
+				t.Errorf("want two tests to pass: %v\n%s", err, out)
+			}
+		})
 	}
 }

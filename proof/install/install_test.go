@@ -51,6 +51,13 @@ func TestInstallFromAGitURL(t *testing.T) {
 		offline.run(t, dir, "go", "test", ".")
 	})
 
+	t.Run("init gives a stream consumer the modules that it needs", func(t *testing.T) {
+		dir := t.TempDir()
+		u.run(t, dir, sqsonce, "init", ".", "--name", "shipping", "--source", "kinesis")
+		u.checkModule(t, dir)
+		u.run(t, dir, "go", "list", "-deps", "-test", ".") // fails if go.mod or go.sum lacks one
+	})
+
 	t.Run("init takes a clone if it is given one", func(t *testing.T) {
 		dir := t.TempDir()
 		clone := u.run(t, root, "git", "rev-parse", "--show-toplevel")

@@ -35,6 +35,17 @@ func TestAnExistingFileStopsEverything(t *testing.T) {
 	}
 }
 
+func TestSourceNamed(t *testing.T) {
+	if s, err := SourceNamed(" DynamoDB"); err != nil || s.Name != "dynamodb" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	for _, name := range []string{"", "msk"} {
+		if _, err := SourceNamed(name); err == nil || !strings.Contains(err.Error(), "sqs, kinesis, dynamodb, kafka") {
+			t.Errorf("for %q, got %v; want the choices", name, err)
+		}
+	}
+}
+
 func TestGivenClone(t *testing.T) {
 	dir, clone := filepath.Join(t.TempDir(), "shop"), filepath.Join(t.TempDir(), "my clone")
 	if _, err := Create(t.Context(), dir, Options{Clone: clone}); err == nil || !strings.Contains(err.Error(), "not a clone") {
