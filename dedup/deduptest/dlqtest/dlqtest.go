@@ -1,4 +1,6 @@
-package deduptest
+// Package dlqtest has a dead-letter queue in memory, for testing a stream consumer. It is
+// apart from deduptest so that deduptest needs no AWS SDK.
+package dlqtest
 
 import (
 	"context"
@@ -12,18 +14,18 @@ import (
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
-// DeadLetterURL is a queue's URL for a stream's Config, to go with a [DeadLetterQueue].
-const DeadLetterURL = "https://sqs.invalid/000000000000/dead-letters"
+// URL is a Config.DeadLetterURL, to go with a [Queue].
+const URL = "https://sqs.invalid/000000000000/dead-letters"
 
-// A DeadLetterQueue is a stream's Config.Client that keeps dead letters in memory. The
+// A Queue is a stream's Config.Client that keeps dead letters in memory. The
 // zero value is ready to use.
-type DeadLetterQueue struct {
+type Queue struct {
 	mu      sync.Mutex
-	letters []DeadLetter
+	letters []Letter
 }
 
-// A DeadLetter is a message in a [DeadLetterQueue].
-type DeadLetter struct {
+// A Letter is a message in a [Queue].
+type Letter struct {
 	Reason dedup.Reason
 	Error  string
 
@@ -33,16 +35,16 @@ type DeadLetter struct {
 }
 
 // SendMessage keeps a dead letter.
-func (q *DeadLetterQueue) SendMessage(_ context.Context, in *sqs.SendMessageInput, _ ...func(*sqs.Options)) (*sqs.SendMessageOutput, error) {
+func (q *Queue) SendMessage(_ context.Context, in *sqs.SendMessageInput, _ ...func(*sqs.Options)) (*sqs.SendMessageOutput, error) {
 	note := deadletter.Parse(aws.ToString(in.MessageAttributes[deadletter.Attribute].StringValue))
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.letters = append(q.letters, DeadLetter{Reason: dedup.Reason(note.Reason), Error: note.Error, Body: aws.ToString(in.MessageBody)})
+	q.letters = append(q.letters, Letter{Reason: dedup.Reason(note.Reason), Error: note.Error, Body: aws.ToString(in.MessageBody)})
 	return &sqs.SendMessageOutput{}, nil
 }
 
 // Letters returns the dead letters so far, oldest first.
-func (q *DeadLetterQueue) Letters() []DeadLetter {
+func (q *Queue) Letters() []Letter {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return slices.Clone(q.letters)
