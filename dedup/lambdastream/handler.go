@@ -110,7 +110,13 @@ func parseEvent(payload []byte) (e event, err error) {
 		return e, fmt.Errorf("invalid JSON at byte %d", syntax.ByteOffset+1)
 	}
 	isKafka := e.EventSource == "aws:kafka" || e.EventSource == "SelfManagedKafka"
-	if err == nil && e.Replay == nil && len(e.Records) == 0 && (!isKafka || len(e.Partitions) == 0) {
+	if !isKafka {
+		e.Partitions = nil
+	}
+	if e.Replay != nil && e.Replay.ID == "" {
+		e.Replay = nil
+	}
+	if err == nil && e.Replay == nil && len(e.Records) == 0 && len(e.Partitions) == 0 {
 		return e, errors.New("it has no records from Kinesis, DynamoDB or Kafka")
 	}
 	return e, err

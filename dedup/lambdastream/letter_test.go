@@ -1,0 +1,85 @@
+package lambdastream_test
+
+import (
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/deduptest"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
+	"github.com/sqsonce/sqsonce/internal/stream"
+)
+
+func TestAReplayIsTheSameMessageUnderTheSameKey(t *testing.T) {
+	record := deduptest.StreamRecord{Key: "\xff\x00", Value: "caf\xe9 \uFFFF\x00", Headers: map[string]string{"h\uFFFE": "\x80"}}
+	for source, event := range map[string][]byte{
+		"kinesis":  deduptest.KinesisEvent(record),
+		"kafka":    deduptest.KafkaEvent("t", record),
+		"dynamodb": deduptest.DynamoDBEvent("t", deduptest.ItemChange{Keys: attributes{"pk": "\uFFFF"}, Expired: true}),
+	} {
+		t.Run(source, func(t *testing.T) {
+			r := newRig(t)
+			r.cfg.Decode = func(payload []byte, v any) error { *v.(*string) = string(payload); return nil }
+			var seen []dedup.Message[string]
+			failure := dedup.Permanent(errVendor)
+			h := r.serve(dedup.New(r.cfg, dedup.Leased(&r.store, func(_ context.Context, m dedup.Message[string]) error {
+				seen = append(seen, m)
+				return failure
+			})))
+			r.settle(h, event)
+			letter := r.letters.Letters()[0]
+			if err := (sqsapi.Message{Body: letter.Body}).Check(); err != nil || letter.Error != errVendor.Error() {
+				t.Errorf("the letter is %+v: %v", letter, err)
+			}
+			replay := func(want string) {
+				if answer, err := r.tryInvoke(h, []byte(letter.Body)); err != nil || !strings.HasPrefix(answer, want) {
+					t.Errorf("the answer is %s, %v; want %s", answer, err, want)
+				}
+			}
+			replay(`{"sqsonce_done":false,"outcome":"rejected","reason":"permanent"`)
+			failure = nil
+			replay(`{"sqsonce_done":true,"outcome":"processed"}`)
+			replay(`{"sqsonce_done":true,"outcome":"duplicate"}`)
+			if len(seen) != 3 || !reflect.DeepEqual(seen[0], seen[2]) {
+				t.Errorf("the handler saw %+v", seen)
+			}
+			expect(t, "dead letters", r.reasons(), "permanent")
+		})
+	}
+}
+
+func TestARecordLargerThanAnyMessageIsDeadLetteredWhole(t *testing.T) {
+	value := make([]byte, 1100<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	r := newRig(t)
+	r.settle(r.start("leased"), deduptest.KinesisEvent(deduptest.Records("a", string(value))...))
+
+	var parts []stream.Part
+	for _, l := range r.letters.Letters() {
+		letter, ok := stream.ParseLetter([]byte(l.Body))
+		if !ok || len(l.Body) > 248<<10 || l.Reason != dedup.ReasonUnreadable {
+			t.Fatalf("a letter of %d bytes has the reason %q", len(l.Body), l.Reason)
+		}
+		parts = append([]stream.Part{*letter.Part, *letter.Part}, parts...)
+	}
+	if record, err := stream.Join(parts); err != nil || string(record.Payload) != string(value) {
+		t.Errorf("the parts do not hold the record: %v", err)
+	}
+	if _, err := stream.Join(parts[2:]); err == nil || !strings.Contains(err.Error(), "missing") {
+		t.Errorf("without a part, the error is %v", err)
+	}
+}
+
+func TestATombstonesLetterSaysWhatItIs(t *testing.T) {
+	r := newRig(t)
+	r.settle(r.start("leased"), []byte(`{"eventSource":"aws:kafka","records":{"t-2":[{"topic":"t","partition":2,"offset":9,"timestamp":1000,"key":"YQ=="}]}}`))
+	const want = `{"sqsonce_record":{"id":"t-2/9/1000","source":"kafka","stream":"t","shard":"t-2","position":"9",` +
+		`"key":"a","kind":"t","time":"1970-01-01T00:00:01Z","payload":"","tombstone":true}}`
+	if got := r.letters.Letters()[0].Body; got != want || !json.Valid([]byte(got)) {
+		t.Errorf("the letter is %s", got)
+	}
+}
