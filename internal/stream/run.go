@@ -76,28 +76,25 @@ type run struct {
 	settled   []bool
 }
 
-// due returns the unsettled records of each lane whose first may be tried now. If other
-// lanes must wait, it also returns when the first of those waits ends.
+// due returns the unsettled records of each lane, up to the first that must wait. If any
+// must, it also returns when the first of those waits ends.
 func (r *run) due() (indexes []int, nextRetry time.Time) {
 	now := time.Now()
-	laneIsDue := map[string]bool{}
+	waiting := map[string]bool{}
 	for i := range r.batch.Records {
-		if r.settled[i] {
-			continue
-		}
 		record := &r.batch.Records[i]
 		lane := record.Lane()
-		isDue, seen := laneIsDue[lane]
-		if !seen {
-			retryAt := r.runner.historyOf(record).retryAt
-			isDue = !retryAt.After(now)
-			laneIsDue[lane] = isDue
-			if !isDue && (nextRetry.IsZero() || retryAt.Before(nextRetry)) {
-				nextRetry = retryAt
-			}
+		if r.settled[i] || waiting[lane] {
+			continue
 		}
-		if isDue {
+		retryAt := r.runner.historyOf(record).retryAt
+		if !retryAt.After(now) {
 			indexes = append(indexes, i)
+			continue
+		}
+		waiting[lane] = true
+		if nextRetry.IsZero() || retryAt.Before(nextRetry) {
+			nextRetry = retryAt
 		}
 	}
 	return indexes, nextRetry
