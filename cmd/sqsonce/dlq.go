@@ -6,13 +6,12 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
-	"github.com/sqsonce/sqsonce/internal/text"
 )
 
 // lettersShown bounds the rows of a table of dead letters; --json has them all.
@@ -21,7 +20,7 @@ const lettersShown = 20
 func dlqCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dlq",
-		Short: "List dead letters, and move them back to their queue",
+		Short: "List dead letters, and give them back to their consumer",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -41,30 +40,30 @@ func (o *dlqOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringSliceVar(&o.filter.Reasons, "reason", nil, "only messages with this `REASON`: "+strings.Join(dlq.Reasons(), ", ")+"; repeatable")
 	f.StringArrayVar(&o.filter.IDs, "id", nil, "only the message with this `ID`: its own, its first, its record's or its step's; repeatable")
-	f.StringVar(&o.filter.Contains, "contains", "", "only messages with `TEXT` in the body or the error")
+	f.StringVar(&o.filter.Contains, "contains", "", "only messages with `TEXT` in the body, the error, or a stream record's payload or key")
 	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(dlq.Reasons(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
-func (o *dlqOptions) open(cmd *cobra.Command) (*sqs.Client, consumer, error) {
+func (o *dlqOptions) open(cmd *cobra.Command) (aws.Config, consumer, error) {
 	if err := refuseEmpty(cmd, "reason", "id", "contains"); err != nil {
-		return nil, consumer{}, err
+		return aws.Config{}, consumer{}, err
 	}
 	for _, reason := range o.filter.Reasons {
 		if !slices.Contains(dlq.Reasons(), reason) {
-			return nil, consumer{}, fmt.Errorf("--reason is %q; want one of %s", reason, strings.Join(dlq.Reasons(), ", "))
+			return aws.Config{}, consumer{}, fmt.Errorf("--reason is %q; want one of %s", reason, strings.Join(dlq.Reasons(), ", "))
 		}
 	}
 	if cmd.Flag("limit").Changed && o.limit < 1 {
-		return nil, consumer{}, errors.New("--limit must be more than 0")
+		return aws.Config{}, consumer{}, errors.New("--limit must be more than 0")
 	}
 	cfg, c, err := o.resolveOne(cmd.Context())
 	if err != nil {
-		return nil, c, err
+		return cfg, c, err
 	}
 	if c.DLQURL == "" {
-		return nil, c, errors.New("no dead-letter queue; give --dlq or --stack")
+		return cfg, c, errors.New("no dead-letter queue; give --dlq or --stack")
 	}
-	return sqs.NewFromConfig(cfg), c, nil
+	return cfg, c, nil
 }
 
 func dlqListCommand() *cobra.Command {
@@ -75,6 +74,10 @@ func dlqListCommand() *cobra.Command {
 		Long: `Show dead letters, grouped by reason. The reason "unknown" means that the message
 gives none, as when the queue's redrive policy moved it.
 
+A stream's record is one row, even if it took several messages; --json has all of it.
+The reason "dropped" marks a mapping's own notice that it gave up on records. That has
+their positions, and not the records.
+
 SQS can show a message only by hiding it from other readers. The listing reads for
 at most 15 seconds and then makes every message visible again, also on Ctrl-C.
 It says so when it has not seen the whole queue: a FIFO queue shows only the head
@@ -83,12 +86,12 @@ of each group.`,
   sqsonce dlq list --stack shop --consumer payments --reason exhausted --contains o-17 --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, c, err := o.open(cmd)
+			cfg, c, err := o.open(cmd)
 			if err != nil {
 				return err
 			}
 			status := newStatus(cmd.ErrOrStderr())
-			listing, err := dlq.List(cmd.Context(), client, dlq.ListConfig{
+			listing, err := dlq.List(cmd.Context(), sqs.NewFromConfig(cfg), dlq.ListConfig{
 				Queue: c.DLQURL, Filter: o.filter, Limit: o.limit,
 				Progress: func(seen int) { status.progress(fmt.Sprintf("%d read", seen)) },
 			})
@@ -106,32 +109,6 @@ of each group.`,
 	o.addFlags(cmd)
 	cmd.Flags().IntVar(&o.limit, "limit", 1000, "read at most `N` messages, matching or not")
 	return cmd
-}
-
-func printListing(w io.Writer, listing dlq.Listing) {
-	matched := 0
-	for _, g := range listing.Reasons {
-		matched += len(g.Letters)
-		header := []string{"ID", "SENT", "ERROR", "BODY"}
-		hasSteps := slices.ContainsFunc(g.Letters, func(l dlq.Letter) bool { return l.StepID != "" })
-		if hasSteps {
-			header = slices.Insert(header, 2, "STEP")
-		}
-		var rows [][]string
-		for _, l := range g.Letters[:min(len(g.Letters), lettersShown)] {
-			row := []string{l.ID, l.Sent.Format(time.RFC3339), text.Clip(l.Error, 80), text.Clip(l.Body, 80)}
-			if hasSteps {
-				row = slices.Insert(row, 2, l.StepID)
-			}
-			rows = append(rows, row)
-		}
-		fmt.Fprintf(w, "%s: %d\n", text.Clip(g.Reason, 80), len(g.Letters))
-		printTable(w, header, rows)
-		printMore(w, len(g.Letters))
-		fmt.Fprintln(w)
-	}
-	fmt.Fprintf(w, "Dead letters: %d read, %d matching.\n", listing.Seen, matched)
-	printCoverage(w, listing.Coverage)
 }
 
 func printMore(w io.Writer, total int) {

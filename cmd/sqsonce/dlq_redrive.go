@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
@@ -21,7 +23,7 @@ func dlqRedriveCommand() *cobra.Command {
 	var o redriveOptions
 	cmd := &cobra.Command{
 		Use:   "redrive",
-		Short: "Move dead letters back to their queue",
+		Short: "Move dead letters back to their queue, or replay a stream's",
 		Long: `Move dead letters back to their queue, with their bodies, attributes, groups and
 first message ids. Fix the cause first: a message that fails again during the run
 is left for the next one.
@@ -33,21 +35,33 @@ sent twice, which the consumer sees as duplicates.
 On a FIFO queue no message passes an earlier one of its group, so one that is left,
 by a filter too, keeps the rest of its group back.
 
+A stream's record never goes to a source queue. It is replayed, under the key that it
+had, by invoking the function that dead-lettered it, and is deleted only if that answers
+that it is done. The whole queue is read first, so that records go in their stream's
+order. One that fails stays, and so do later ones with its partition key, unless a
+filter leaves it out. A Kafka worker is no function: give --to, with the queue that it
+polls for replays. A mapping's own notice of dropped records always stays.
+
 The exit status is 1 if a matching message had to be left, unless it arrived during
 the run.`,
 		Example: `  sqsonce dlq redrive --stack shop --consumer inventory --reason permanent --dry-run
   sqsonce dlq redrive --stack shop --consumer payments --reason exhausted --rate 5
-  sqsonce dlq redrive --stack shop --consumer inventory --id 'inventory#o-17' --yes`,
+  sqsonce dlq redrive --stack shop --consumer inventory --id 'inventory#o-17' --yes
+  sqsonce dlq redrive --dlq ledger-dead --function ledger:live
+  sqsonce dlq redrive --dlq ledger-dead --to ledger-replay`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	o.addFlags(cmd)
 	f := cmd.Flags()
-	f.IntVar(&o.limit, "limit", 0, "move at most `N` messages (default: all)")
-	f.Float64Var(&o.Rate, "rate", 0, "move at most `N` messages a second (default: no limit)")
+	f.IntVar(&o.limit, "limit", 0, "move or replay at most `N` messages (default: all)")
+	f.Float64Var(&o.Rate, "rate", 0, "move or replay at most `N` messages a second (default: no limit)")
 	f.BoolVar(&o.DryRun, "dry-run", false, "show what would move, but send and delete nothing")
 	f.BoolVar(&o.AllowNewID, "allow-new-id", false, "also move messages with no room to carry their first id; a consumer keyed on the message id or the deduplication id may repeat them")
-	f.BoolVar(&o.AnySource, "any-source", false, "also move messages that came from a queue other than the destination")
+	f.BoolVar(&o.AnySource, "any-source", false, "also move messages that came from a queue other than the destination and, with --to, records that a function dead-lettered")
+	f.StringVar(&o.Function, "function", "", "replay a stream's records through the function `NAME` (default: the one that dead-lettered each)")
+	f.StringVar(&o.ReplayQueue, "to", "", "move a stream's records to the `QUEUE` that a Kafka worker polls for replays")
+	cmd.MarkFlagsMutuallyExclusive("function", "to")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask before moving")
 	return cmd
 }
@@ -56,21 +70,27 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	if cmd.Flag("rate").Changed && !(o.Rate >= dlq.MinRate) { // NaN too
 		return fmt.Errorf("--rate must be at least %g", dlq.MinRate)
 	}
-	client, c, err := o.open(cmd)
+	if err := refuseEmpty(cmd, "function", "to"); err != nil {
+		return err
+	}
+	cfg, c, err := o.open(cmd)
 	if err != nil {
 		return err
 	}
-	if c.QueueURL == "" {
-		return errors.New("no queue to move messages to; give --queue or --stack")
+	client := sqs.NewFromConfig(cfg)
+	o.ReplayQueue, err = locateQueue(cmd.Context(), client, o.ReplayQueue)
+	if err != nil {
+		return err
 	}
 	if !o.DryRun {
-		if err := confirm(cmd, o.yes, fmt.Sprintf("Move the matching messages from %s to %s?", c.DLQURL, c.QueueURL)); err != nil {
+		if err := confirm(cmd, o.yes, o.question(c)); err != nil {
 			return err
 		}
 	}
 	status := newStatus(cmd.ErrOrStderr())
 	o.From = c.DLQURL
 	o.To = c.QueueURL
+	o.Lambda = lambda.NewFromConfig(cfg)
 	o.Filter = o.filter
 	o.Limit = o.limit
 	o.Progress = func(moved, seen int) { status.progress(fmt.Sprintf("%d read, %d moved", seen, moved)) }
@@ -91,46 +111,14 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
-func printRedrive(w io.Writer, r dlq.Report, stuck []dlq.Move) {
-	moved, left := "Moved", "Left"
-	if r.DryRun {
-		moved, left = "Would move", "Would leave"
-		printMoves(w, r.Moved, "REASON", func(m dlq.Move) string { return m.Reason })
+// question says where each kind of letter would go.
+func (o *redriveOptions) question(c consumer) string {
+	replay := "through " + cmp.Or(o.Function, "the function that dead-lettered each")
+	if o.ReplayQueue != "" {
+		replay = "by moving them to " + o.ReplayQueue
 	}
-	printMoves(w, stuck, "LEFT BECAUSE", func(m dlq.Move) string { return string(m.Cause) + " " + m.Error })
-	fmt.Fprintf(w, "%s %d to %s\n", moved, len(r.Moved), r.To)
-
-	counts := map[dlq.Cause]int{}
-	for _, m := range r.Left {
-		counts[m.Cause]++
+	if c.QueueURL == "" {
+		return fmt.Sprintf("Replay the matching stream records in %s %s?", c.DLQURL, replay)
 	}
-	for _, c := range []struct {
-		cause dlq.Cause
-		text  string
-	}{
-		{dlq.Filtered, "that did not match"},
-		{dlq.Recent, "that failed again, or first arrived, during this run"},
-		{dlq.OtherSource, "that came from another queue; see --any-source"},
-		{dlq.NoRoom, "with no room to carry the first message id; see --allow-new-id"},
-		{dlq.Blocked, "behind an earlier message that was left"},
-		{dlq.NotSent, "that the destination did not confirm"},
-	} {
-		if n := counts[c.cause]; n > 0 {
-			fmt.Fprintf(w, "%s %d %s\n", left, n, c.text)
-		}
-	}
-	printCoverage(w, r.Coverage)
-}
-
-func printMoves(w io.Writer, moves []dlq.Move, column string, cell func(dlq.Move) string) {
-	if len(moves) == 0 {
-		return
-	}
-	var rows [][]string
-	for _, m := range moves[:min(len(moves), lettersShown)] {
-		rows = append(rows, []string{m.ID, cell(m)})
-	}
-	printTable(w, []string{"ID", column}, rows)
-	printMore(w, len(moves))
-	fmt.Fprintln(w)
+	return fmt.Sprintf("Move the matching messages from %s to %s, and replay any stream records %s?", c.DLQURL, c.QueueURL, replay)
 }

@@ -133,16 +133,16 @@ func (t *target) fromStack(ctx context.Context, cfg aws.Config) ([]consumer, err
 		outputs[aws.ToString(o.OutputKey)] = aws.ToString(o.OutputValue)
 	}
 	var all []consumer
-	for key, url := range outputs {
-		if x, ok := strings.CutSuffix(key, "QueueUrl"); ok && !strings.HasSuffix(x, "DeadLetter") {
+	for key := range outputs {
+		if x, ok := consumerOf(key, outputs); ok {
 			all = append(all, consumer{
-				Name: strings.ToLower(x), QueueURL: url, DLQURL: outputs[x+"DeadLetterQueueUrl"],
+				Name: strings.ToLower(x), QueueURL: outputs[x+"QueueUrl"], DLQURL: outputs[x+"DeadLetterQueueUrl"],
 				place: placeIn(outputs, x), Function: outputs[x+"FunctionName"],
 			})
 		}
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("stack %s (%s) has no output named like OrdersQueueUrl; name its resources with flags instead", t.stack, out.Stacks[0].StackStatus)
+		return nil, fmt.Errorf("stack %s (%s) has no output named like OrdersQueueUrl or OrdersDeadLetterQueueUrl; name its resources with flags instead", t.stack, out.Stacks[0].StackStatus)
 	}
 	slices.SortFunc(all, func(a, b consumer) int { return cmp.Compare(a.Name, b.Name) })
 	if t.consumer == "" {
@@ -154,6 +154,25 @@ func (t *target) fromStack(ctx context.Context, cfg aws.Config) ([]consumer, err
 		}
 	}
 	return nil, fmt.Errorf("stack %s has no consumer %q; it has %s", t.stack, t.consumer, strings.Join(consumerNames(all), ", "))
+}
+
+// consumerOf returns the start of a consumer's outputs, if key is the one that stands for
+// it. That is its queue or, as a stream's consumer has none, its dead-letter queue.
+func consumerOf(key string, outputs map[string]string) (prefix string, ok bool) {
+	prefix, isDeadLetters := strings.CutSuffix(key, "DeadLetterQueueUrl")
+	if !isDeadLetters {
+		return strings.CutSuffix(key, "QueueUrl")
+	}
+	if outputs[prefix+"FunctionName"] != "" {
+		return prefix, outputs[prefix+"QueueUrl"] == ""
+	}
+	// With no function of its own, it may belong to any of the stack's queues.
+	for other := range outputs {
+		if strings.HasSuffix(other, "QueueUrl") && !strings.HasSuffix(other, "DeadLetterQueueUrl") {
+			return "", false
+		}
+	}
+	return prefix, true
 }
 
 func (t *target) completeConsumer(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {

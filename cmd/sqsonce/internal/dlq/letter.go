@@ -1,4 +1,4 @@
-// Package dlq lists the messages in a dead-letter queue, and moves them back.
+// Package dlq lists the messages in a dead-letter queue, and gives them back to their consumers.
 package dlq
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
+	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
 // Unknown is the reason of a letter that gives none, as when a redrive policy moved it.
@@ -31,11 +32,11 @@ func Reasons() []string {
 	return []string{
 		string(dedup.ReasonUnreadable), string(dedup.ReasonNoKey), string(dedup.ReasonNoRoute), string(dedup.ReasonInvalid), string(dedup.ReasonConflict),
 		string(dedup.ReasonPermanent), string(dedup.ReasonExhausted), string(dedup.ReasonCrashed),
-		string(dedup.ReasonExpired), string(dedup.ReasonHeld), Unknown,
+		string(dedup.ReasonExpired), string(dedup.ReasonHeld), Dropped, Unknown,
 	}
 }
 
-// A Letter is a message in a dead-letter queue.
+// A Letter is a message in a dead-letter queue, or the several that hold one record of a stream.
 type Letter struct {
 	ID         string    `json:"id"`          // in the dead-letter queue
 	OriginalID string    `json:"original_id"` // the first that it had
@@ -43,15 +44,23 @@ type Letter struct {
 	StepID     string    `json:"step_id,omitempty"` // the record of the step that stopped it
 	Reason     string    `json:"reason"`
 	Error      string    `json:"error,omitempty"`
-	Source     string    `json:"source,omitempty"` // the ARN of the queue that it left
+	Source     string    `json:"source,omitempty"` // the queue or stream that it left
 	Group      string    `json:"group,omitempty"`
 	Sent       time.Time `json:"sent,omitzero"`
-	Body       string    `json:"body"`
+	Body       string    `json:"body"` // empty if it holds a stream's record
+
+	Record     *stream.Record `json:"record,omitempty"`
+	Parts      []string       `json:"parts,omitempty"`      // the ids of its messages, if the record was too large for one
+	Incomplete string         `json:"incomplete,omitempty"` // why those do not make a record
+	Spans      []Span         `json:"spans,omitempty"`      // what a mapping dropped
+	Function   string         `json:"function,omitempty"`   // the one that read the stream
 
 	attributes  map[string]sqsapi.Attribute
 	sequence    string
 	traceHeader string
 	identity    deadletter.Note // what a redrive must carry; zero if that was lost
+	part        *stream.Part
+	messages    []Letter // as they are in the queue; assemble sets this
 }
 
 func newLetter(m types.Message, from queueInfo) Letter {
@@ -86,7 +95,15 @@ func newLetter(m types.Message, from queueInfo) Letter {
 		// this letter, since it would have used the room for a note.
 		l.identity = deadletter.Note{MessageID: l.ID}
 	}
+	l.readStream(note, movedByPolicy)
 	return l
+}
+
+// deduplicationID is the same if this letter is sent twice, so SQS safely drops the copy. If the
+// message is dead-lettered again, the new letter has another id and time, so SQS accepts it.
+func (l Letter) deduplicationID() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli()))
+	return hex.EncodeToString(sum[:])
 }
 
 // outgoing returns the message that sends the letter back to a queue. keepsID reports
@@ -94,12 +111,8 @@ func newLetter(m types.Message, from queueInfo) Letter {
 func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group, TraceHeader: l.traceHeader}
 	if to.fifo {
-		// If this letter is sent twice, it has the same deduplication id, so SQS safely drops
-		// the copy. If the message is dead-lettered again, the new letter has another id and
-		// time, so SQS accepts it.
-		sum := sha256.Sum256(fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli()))
 		m.Group = cmp.Or(l.Group, "ungrouped")
-		m.DeduplicationID = hex.EncodeToString(sum[:])
+		m.DeduplicationID = l.deduplicationID()
 	}
 	if a, ok := l.attributes[deadletter.Attribute]; ok && deadletter.Parse(a.StringValue).MessageID == "" {
 		return m, false // the sender's own attribute has the note's name
@@ -121,14 +134,18 @@ func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 type Filter struct {
 	Reasons  []string // any of these
 	IDs      []string // any of these, as the letter's, the original's, the record's or the step's id
-	Contains string   // in the body or the error
+	Contains string   // in the body, the error, or a record's payload or key
 }
 
 func (f Filter) match(l Letter) bool {
 	isID := func(id string) bool {
-		return id != "" && slices.Contains([]string{l.ID, l.OriginalID, l.RecordID, l.StepID}, id)
+		return id != "" && slices.Contains(append([]string{l.ID, l.OriginalID, l.RecordID, l.StepID}, l.Parts...), id)
+	}
+	texts := []string{l.Body, l.Error}
+	if l.Record != nil {
+		texts = append(texts, string(l.Record.Payload), string(l.Record.Key))
 	}
 	return (len(f.Reasons) == 0 || slices.Contains(f.Reasons, l.Reason)) &&
 		(len(f.IDs) == 0 || slices.ContainsFunc(f.IDs, isID)) &&
-		(strings.Contains(l.Body, f.Contains) || strings.Contains(l.Error, f.Contains))
+		slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, f.Contains) })
 }

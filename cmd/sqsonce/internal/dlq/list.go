@@ -43,7 +43,7 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 	}
 	defer func() { err = errors.Join(err, s.close(ctx)) }()
 
-	byReason := map[string][]Letter{}
+	var messages []Letter
 	stopped := ""
 	for start := time.Now(); stopped == ""; {
 		n := sqsapi.MaxEntries
@@ -58,8 +58,8 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 			break
 		}
 		for _, l := range letters {
-			if cfg.Filter.match(l) {
-				byReason[l.Reason] = append(byReason[l.Reason], l)
+			if l.part != nil || cfg.Filter.match(l) { // a part cannot be judged alone
+				messages = append(messages, l)
 			}
 		}
 		if cfg.Progress != nil {
@@ -72,6 +72,12 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 		}
 	}
 
+	byReason := map[string][]Letter{}
+	for _, l := range assemble(messages) {
+		if cfg.Filter.match(l) {
+			byReason[l.Reason] = append(byReason[l.Reason], l)
+		}
+	}
 	listing = Listing{Queue: cfg.Queue, Coverage: s.coverage(stopped), Reasons: []ReasonGroup{}}
 	for reason, letters := range byReason {
 		slices.SortStableFunc(letters, func(a, b Letter) int { return a.Sent.Compare(b.Sent) })

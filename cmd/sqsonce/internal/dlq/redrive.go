@@ -14,66 +14,42 @@ const MinRate = 0.1
 
 // RedriveConfig says what to move, and where.
 type RedriveConfig struct {
-	From, To   string // the URLs of the dead-letter queue and the destination
+	From, To   string // the URLs of the dead-letter queue and of its source, which may be empty
 	Filter     Filter
-	Limit      int     // the most letters to move; 0 for no limit
+	Limit      int     // the most letters to move or replay; 0 for no limit
 	Rate       float64 // letters a second, at least MinRate; 0 for no limit
 	DryRun     bool
 	AllowNewID bool                  // move letters that have no room for their first id
 	AnySource  bool                  // move letters that came from a queue other than To
 	Progress   func(moved, seen int) // may be nil
+
+	// These are for streams' records, which never go to To.
+	Lambda      Invoker
+	Function    string // replays them, in place of the one that each letter names
+	ReplayQueue string // the URL of a queue that gets them, in place of any function
 }
 
-// A Cause is why a letter was left in the dead-letter queue.
-type Cause string
-
-// The causes.
-const (
-	Filtered    Cause = "filtered"     // it does not match
-	Recent      Cause = "recent"       // it arrived during the redrive, perhaps by failing again
-	OtherSource Cause = "other-source" // see AnySource
-	NoRoom      Cause = "no-room"      // see AllowNewID
-	Blocked     Cause = "blocked"      // an earlier letter of its FIFO group was left
-	NotSent     Cause = "not-sent"     // SQS did not confirm the send
-)
-
-// A Move is what became of one letter.
-type Move struct {
-	ID     string `json:"id"`
-	Reason string `json:"reason"`
-	Cause  Cause  `json:"cause,omitempty"`
-	Error  string `json:"error,omitempty"`
-}
-
-// A Report is what a redrive did, or in a dry run would do.
-type Report struct {
-	From   string `json:"from"`
-	To     string `json:"to"`
-	DryRun bool   `json:"dry_run"`
-	Coverage
-	Moved []Move `json:"moved"`
-	Left  []Move `json:"left"`
-}
-
-// Redrive moves letters to a queue. It deletes one only after SQS has confirmed its copy,
-// so an interruption can repeat a message but cannot lose one. The Report holds even with an error.
+// Redrive moves letters to a queue, and replays streams' records. It deletes a letter only
+// after SQS has confirmed its copy or a function has answered that it is done, so an
+// interruption can repeat a message but cannot lose one. The Report holds even with an error.
 func Redrive(ctx context.Context, client Client, cfg RedriveConfig) (Report, error) {
-	r := redrive{cfg: cfg, blocked: map[string]bool{}}
+	r := redrive{cfg: cfg, blocked: map[string]bool{}, blockedLanes: map[lane]bool{}, unreachable: map[string]error{}}
 	r.report = Report{From: cfg.From, To: cfg.To, DryRun: cfg.DryRun, Moved: []Move{}, Left: []Move{}}
 	var err error
 	r.scan, err = openScan(ctx, client, cfg.From)
 	if err != nil {
 		return r.report, err
 	}
-	r.to, err = describe(ctx, client, cfg.To)
+	r.to, err = r.destination(ctx, cfg.To)
 	if err != nil {
 		return r.report, err
 	}
-	switch from := r.scan.queue; {
-	case from.arn == r.to.arn:
-		return r.report, fmt.Errorf("%s is both the dead-letter queue and the destination", cfg.To)
-	case from.fifo != r.to.fifo:
+	if cfg.To != "" && r.scan.queue.fifo != r.to.fifo {
 		return r.report, fmt.Errorf("%s and %s must both be FIFO queues, or neither", cfg.From, cfg.To)
+	}
+	r.replayQueue, err = r.destination(ctx, cfg.ReplayQueue)
+	if err != nil {
+		return r.report, err
 	}
 
 	stopped := ""
@@ -94,104 +70,91 @@ type redrive struct {
 	blocked map[string]bool // FIFO groups in which a letter was left
 	due     time.Time       // when the rate allows the next send
 	report  Report
+
+	replayQueue  queueInfo
+	blockedLanes map[lane]bool
+	unreachable  map[string]error // by function
+	failures     int              // replays that were not done, which count towards the limit
 }
 
-func (r *redrive) run(ctx context.Context) error {
-	size := sqsapi.MaxEntries
-	if r.cfg.Rate > 0 {
-		size = int(max(1, min(sqsapi.MaxEntries, r.cfg.Rate)))
+// destination describes a queue that letters may be sent to, if url is not empty.
+func (r *redrive) destination(ctx context.Context, url string) (queueInfo, error) {
+	if url == "" {
+		return queueInfo{}, nil
 	}
+	q, err := describe(ctx, r.scan.client, url)
+	if err == nil && q.arn == r.scan.queue.arn {
+		err = fmt.Errorf("%s is both the dead-letter queue and the destination", url)
+	}
+	return q, err
+}
+
+// run reads the queue, and replays the records that it found. A FIFO queue shows more
+// as letters leave it, so that is read again for as long as anything changes.
+func (r *redrive) run(ctx context.Context) error {
+	for {
+		seen := len(r.scan.seen)
+		records, err := r.read(ctx)
+		if err != nil {
+			return err
+		}
+		whole, putOff := wholeHeads(records)
+		if !r.scan.queue.fifo || len(whole) == 0 && (len(putOff) == 0 || len(r.scan.seen) == seen) {
+			return r.replayAll(ctx, records)
+		}
+		if err := r.replayAll(ctx, whole); err != nil {
+			return err
+		}
+		if err := r.scan.putBack(ctx, putOff); err != nil {
+			return err
+		}
+	}
+}
+
+// read moves queues' messages as they come. It returns the letters that hold streams'
+// records, as those cannot be put in order until all have been read.
+func (r *redrive) read(ctx context.Context) ([]Letter, error) {
+	var records []Letter
 	for !r.atLimit(0) {
 		letters, err := r.scan.next(ctx, sqsapi.MaxEntries)
 		if err != nil || len(letters) == 0 {
-			return err
+			return assemble(records), err
 		}
-		for len(letters) > 0 && !r.atLimit(0) {
-			var batch []Letter
-			for ; len(letters) > 0 && len(batch) < size && !r.atLimit(len(batch)); letters = letters[1:] {
-				if cause := r.objection(letters[0]); cause != "" {
-					r.leave(letters[0], cause, "")
-				} else {
-					batch = append(batch, letters[0])
-				}
-			}
-			if err := r.move(ctx, batch); err != nil {
-				return err
-			}
-			if r.cfg.Progress != nil {
-				r.cfg.Progress(len(r.report.Moved), len(r.scan.seen))
+		var messages []Letter
+		for _, l := range letters {
+			if l.holdsRecord() {
+				records = append(records, l)
+			} else {
+				messages = append(messages, l)
 			}
 		}
+		if err := r.moveAll(ctx, messages); err != nil {
+			return nil, err
+		}
+		r.progress()
 	}
-	return nil
+	return nil, nil
 }
 
 func (r *redrive) atLimit(pending int) bool {
-	return r.cfg.Limit > 0 && len(r.report.Moved)+pending >= r.cfg.Limit
+	return r.cfg.Limit > 0 && len(r.report.Moved)+r.failures+pending >= r.cfg.Limit
 }
 
-// objection returns why a letter must stay, or "".
-func (r *redrive) objection(l Letter) Cause {
-	switch _, keepsID := l.outgoing(r.to); {
-	case !r.cfg.Filter.match(l):
-		return Filtered
-	case l.Sent.After(r.scan.queue.asOf):
-		return Recent
-	case l.Source != "" && l.Source != r.to.arn && !r.cfg.AnySource:
-		return OtherSource
-	case !keepsID && !r.cfg.AllowNewID:
-		return NoRoom
-	case r.blocked[l.Group]:
-		return Blocked
+func (r *redrive) progress() {
+	if r.cfg.Progress != nil {
+		r.cfg.Progress(len(r.report.Moved), len(r.scan.seen))
 	}
-	return ""
 }
 
 func (r *redrive) leave(l Letter, cause Cause, detail string) {
-	r.report.Left = append(r.report.Left, Move{l.ID, l.Reason, cause, detail})
-	if r.to.fifo {
+	r.report.Left = append(r.report.Left, Move{ID: l.ID, Reason: l.Reason, Cause: cause, Error: detail})
+	if r.scan.queue.fifo {
 		r.blocked[l.Group] = true
 	}
-}
-
-func (r *redrive) move(ctx context.Context, batch []Letter) error {
-	errs := make([]error, len(batch))
-	if len(batch) > 0 && !r.cfg.DryRun {
-		if err := r.pace(ctx, len(batch)); err != nil {
-			return err
-		}
-		messages := make([]sqsapi.Message, len(batch))
-		for i, l := range batch {
-			messages[i], _ = l.outgoing(r.to)
-		}
-		call, cancel := uninterrupted(ctx)
-		defer cancel()
-		errs = sqsapi.Send(call, r.scan.client, r.to.url, messages, nil)
+	// A filter is the only way past a record that can never succeed.
+	if l.holdsRecord() && cause != Filtered {
+		r.blockedLanes[r.laneOf(l)] = true
 	}
-
-	var sent []Letter
-	var fatal error
-	for i, l := range batch {
-		switch err := errs[i]; {
-		case err == nil:
-			sent = append(sent, l)
-			r.report.Moved = append(r.report.Moved, Move{ID: l.ID, Reason: l.Reason})
-		case errors.Is(err, sqsapi.ErrHeldBack):
-			r.leave(l, Blocked, "")
-		default:
-			r.leave(l, NotSent, err.Error())
-			if !errors.Is(err, sqsapi.ErrRefused) { // the next letter would fare no better
-				fatal = fmt.Errorf("send to %s: %w", r.to.url, err)
-			}
-		}
-	}
-	if r.cfg.DryRun {
-		return nil
-	}
-	if err := r.scan.delete(ctx, sent); err != nil {
-		return errors.Join(fatal, fmt.Errorf("messages were sent but may still be in %s, so the next redrive may send them again: %w", r.cfg.From, err))
-	}
-	return fatal
 }
 
 // pace waits until the rate allows a send of n letters.

@@ -3,6 +3,7 @@ package dlq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -73,12 +74,13 @@ type scan struct {
 	seen    map[string]bool
 	held    map[string]string // the latest receipt handle, by id
 	cut     map[string]bool   // letters from a full receive, whose FIFO group may go on
+	awaited map[string]bool   // letters that were put back, to be received again
 	renewed time.Time
 }
 
 func openScan(ctx context.Context, client Client, url string) (*scan, error) {
 	q, err := describe(ctx, client, url)
-	return &scan{client, q, map[string]bool{}, map[string]string{}, map[string]bool{}, time.Now()}, err
+	return &scan{client, q, map[string]bool{}, map[string]string{}, map[string]bool{}, map[string]bool{}, time.Now()}, err
 }
 
 // uninterrupted lets a call finish after Ctrl-C. An abandoned receive would hide
@@ -103,7 +105,8 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 			id := aws.ToString(m.MessageId)
 			s.held[id] = aws.ToString(m.ReceiptHandle)
 			s.cut[id] = s.queue.fifo && len(messages) == n
-			if !s.seen[id] {
+			if !s.seen[id] || s.awaited[id] {
+				delete(s.awaited, id)
 				s.seen[id] = true
 				letters = append(letters, newLetter(m, s.queue))
 			}
@@ -120,6 +123,19 @@ func (s *scan) renew(ctx context.Context) error {
 	}
 	s.renewed = time.Now()
 	return sqsapi.IgnoreEntries(s.hide(ctx, hideFor))
+}
+
+// putBack makes letters visible, and lets next return them again.
+func (s *scan) putBack(ctx context.Context, letters []Letter) error {
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	var hidings []sqsapi.Hiding
+	for _, l := range letters {
+		hidings = append(hidings, sqsapi.Hiding{Receipt: s.held[l.ID]})
+		s.awaited[l.ID] = true
+		delete(s.held, l.ID)
+	}
+	return sqsapi.Hide(ctx, s.client, s.queue.url, hidings)
 }
 
 // close makes the held letters visible, even if ctx has ended.
@@ -141,9 +157,14 @@ func (s *scan) hide(ctx context.Context, d time.Duration) error {
 }
 
 func (s *scan) delete(ctx context.Context, letters []Letter) error {
-	if len(letters) == 0 {
-		return nil
+	var errs []error
+	for batch := range slices.Chunk(letters, sqsapi.MaxEntries) {
+		errs = append(errs, s.deleteBatch(ctx, batch))
 	}
+	return errors.Join(errs...)
+}
+
+func (s *scan) deleteBatch(ctx context.Context, letters []Letter) error {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	receipts := make([]string, len(letters))
