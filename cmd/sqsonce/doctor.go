@@ -18,8 +18,9 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor {--stack NAME | FUNCTION...}",
 		Short: "Find settings that lose or repeat messages",
-		Long: `Inspect deployed SQS-triggered Lambda functions, with their mappings, queues and
-record tables, for settings that lose or repeat messages, and give the fix for each.
+		Long: `Inspect deployed Lambda functions that read SQS, Kinesis, DynamoDB Streams or Kafka,
+with their mappings, queues and record tables, for settings that lose or repeat
+messages, and give the fix for each.
 The functions need not use the sqsonce library. Nothing is changed.
 
 The exit status is 1 if a fault is found, or if a check could not be made.`,
@@ -78,6 +79,10 @@ func printOutage(w io.Writer, o *doctor.Outage) {
 func printDiagnosis(w io.Writer, r doctor.Report) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, terminal.Printable(fmt.Sprintf(format, args...))) }
 	for _, t := range r.Examined {
+		if t.Stream != "" {
+			line("Examined %s, on stream %s", t.Function, t.Stream)
+			continue
+		}
 		line("Examined %s, on queue %s", t.Function, t.Queue)
 		printOutage(w, t.Survives)
 	}

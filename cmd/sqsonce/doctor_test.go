@@ -76,6 +76,10 @@ func (p *patient) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if call == "GetQueueUrl" && p.queues[fmt.Sprint(in["QueueName"])] == nil {
 		code = "QueueDoesNotExist"
 	}
+	queue := path.Base(fmt.Sprint(in["QueueUrl"]))
+	if call == "GetQueueAttributes" && p.queues[queue] == nil {
+		code = "QueueDoesNotExist"
+	}
 	page := patientDoc{"EventSourceMappings": []any{p.other}, "NextMarker": "2"}
 	if r.URL.Query().Has("Marker") {
 		page = patientDoc{"EventSourceMappings": []any{p.mapping}}
@@ -83,7 +87,7 @@ func (p *patient) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := map[string]patientDoc{
 		"event-source-mappings": page, "configuration": p.function, "concurrency": p.concurrency,
 		"GetQueueUrl":        {"QueueUrl": in["QueueName"]},
-		"GetQueueAttributes": {"Attributes": p.queues[fmt.Sprint(in["QueueUrl"])]},
+		"GetQueueAttributes": {"Attributes": p.queues[queue]},
 		"DescribeTable":      {"Table": p.table},
 		"DescribeTimeToLive": {"TimeToLiveDescription": p.ttl},
 	}[call]
@@ -110,6 +114,27 @@ func (p *patient) examine(t *testing.T, args ...string) (status int, stdout, std
 		t.Errorf("an environment value was printed:\n%s", all)
 	}
 	return status, out.String(), errs.String()
+}
+
+// wantOnly checks the ids that are reported, and the exit status. A note's id starts with "note ".
+func (p *patient) wantOnly(t *testing.T, want string) {
+	t.Helper()
+	status, out, errs := p.examine(t, "--stack", "outer", "--json")
+	var r doctor.Report
+	if err := json.Unmarshal([]byte(out), &r); err != nil {
+		t.Fatalf("%v\n%s", err, errs)
+	}
+	var got []string
+	for _, f := range slices.Concat(r.Findings, r.Unchecked) {
+		got = append(got, f.ID)
+	}
+	wantStatus := min(len(got), 1)
+	for _, f := range r.Notes {
+		got = append(got, "note "+f.ID)
+	}
+	if strings.Join(got, ",") != want || status != wantStatus || len(r.Examined) != 1 {
+		t.Errorf("status %d; want only %q in:\n%s", status, want, out)
+	}
 }
 
 func TestDoctorRules(t *testing.T) {
@@ -191,22 +216,7 @@ func TestDoctorRules(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			p := soundPatient()
 			c.change(p)
-			status, out, errs := p.examine(t, "--stack", "outer", "--json")
-			var r doctor.Report
-			if err := json.Unmarshal([]byte(out), &r); err != nil {
-				t.Fatalf("%v\n%s", err, errs)
-			}
-			var got []string
-			for _, f := range slices.Concat(r.Findings, r.Unchecked) {
-				got = append(got, f.ID)
-			}
-			wantStatus := min(len(got), 1)
-			for _, f := range r.Notes {
-				got = append(got, "note "+f.ID)
-			}
-			if strings.Join(got, ",") != c.want || status != wantStatus || len(r.Examined) != 1 {
-				t.Errorf("status %d; want only %q in:\n%s", status, c.want, out)
-			}
+			p.wantOnly(t, c.want)
 			if id := strings.TrimPrefix(c.want, "note "); id != "" && !strings.Contains(string(manual), "`"+id+"`") {
 				t.Errorf("docs/doctor.md lacks %s", id)
 			}
@@ -222,8 +232,8 @@ func TestDoctorArguments(t *testing.T) {
 		"arn:aws:lambda:us-east-1:111122223333:function:ship": "0 Examined ship:live",
 		"ship --table mine --ttl-attribute ends":              "FAULT [ttl-wrong-attribute] ship:live: table mine",
 		"ship --max-attempts 8":                               "Fix: Set maxReceiveCount to at least 16.",
-		"ship shi":                                            `1 sqsonce: no SQS queue triggers a function "shi"`,
-		"--stack bare":                                        `1 sqsonce: stack "bare" has no SQS-triggered function`,
+		"ship shi":                                            `1 sqsonce: no SQS queue or stream triggers a function "shi"`,
+		"--stack bare":                                        `1 sqsonce: stack "bare" has no function that an SQS queue or a stream triggers`,
 		"ship --stack outer":                                  "1 sqsonce: give either",
 		"":                                                    "1 sqsonce: give either",
 	} {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
@@ -15,7 +14,7 @@ import (
 
 type source = types.EventSourceMappingConfiguration
 
-// sources lists all the SQS mappings in the Region. Listing them for one function
+// sources lists all the queue and stream mappings in the Region. Listing them for one function
 // would miss the mappings of its aliases, and the other readers of its queues.
 func (g gatherer) sources(ctx context.Context) ([]source, error) {
 	var all []source
@@ -25,7 +24,7 @@ func (g gatherer) sources(ctx context.Context) ([]source, error) {
 			return nil, fmt.Errorf("list event source mappings: %w", err)
 		}
 		for _, s := range page.EventSourceMappings {
-			if a, err := arn.Parse(aws.ToString(s.EventSourceArn)); err == nil && a.Service == "sqs" {
+			if readsQueue(s) || streamSource(s) != "" {
 				all = append(all, s)
 			}
 		}
@@ -40,7 +39,7 @@ func (g gatherer) choose(ctx context.Context, all []source) ([]source, error) {
 	}
 	for _, f := range g.Functions {
 		if !slices.ContainsFunc(all, func(s source) bool { return invokes(s, f) }) {
-			return nil, fmt.Errorf("no SQS queue triggers a function %q in %s; check the name, the region and the profile", f, g.region)
+			return nil, fmt.Errorf("no SQS queue or stream triggers a function %q in %s; check the name, the region and the profile", f, g.region)
 		}
 	}
 	if g.Stack != "" {
@@ -52,7 +51,7 @@ func (g gatherer) choose(ctx context.Context, all []source) ([]source, error) {
 	}
 	chosen := slices.DeleteFunc(slices.Clone(all), func(s source) bool { return !wanted(s) })
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("stack %q has no SQS-triggered function", g.Stack)
+		return nil, fmt.Errorf("stack %q has no function that an SQS queue or a stream triggers", g.Stack)
 	}
 	return chosen, nil
 }

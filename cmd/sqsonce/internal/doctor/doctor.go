@@ -1,4 +1,4 @@
-// Package doctor inspects deployed SQS-triggered functions for settings that lose or repeat messages.
+// Package doctor inspects deployed consumers of SQS and streams for settings that lose or repeat messages.
 //
 // gather.go reads the facts from AWS, and rules.go judges them. Neither puts the value
 // of an environment variable in a report, nor an AWS error's text, which may quote one.
@@ -39,8 +39,9 @@ type Finding struct {
 // A Trigger is an event source mapping that was examined.
 type Trigger struct {
 	Function string  `json:"function"`
-	Queue    string  `json:"queue"`
-	Survives *Outage `json:"survives,omitempty"` // nil if the queue could not be read
+	Queue    string  `json:"queue,omitempty"`
+	Stream   string  `json:"stream,omitempty"`   // its sort and its name, as in "kinesis orders"
+	Survives *Outage `json:"survives,omitempty"` // nil for a stream, or if the queue could not be read
 }
 
 // A Report is the result of an examination.
@@ -73,7 +74,10 @@ func Examine(ctx context.Context, cfg aws.Config, o Options) (Report, error) {
 	}
 	for _, c := range consumers {
 		for _, m := range c.mappings {
-			r.Examined = append(r.Examined, Trigger{c.name, m.queueName, survives(c, m)})
+			r.Examined = append(r.Examined, Trigger{Function: c.name, Queue: m.queueName, Survives: survives(c, m)})
+		}
+		for _, m := range c.streams {
+			r.Examined = append(r.Examined, Trigger{Function: c.name, Stream: m.String()})
 		}
 		findings, notes := judge(c)
 		r.Findings = append(r.Findings, findings...)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
 // A consumer is what is known of one function, version or alias. Times are in
@@ -25,7 +26,33 @@ type consumer struct {
 	table          *table
 	mappings       []mapping
 	unchecked      []Finding
+
+	streams                []streamMapping
+	namesNoDeadLetterQueue bool
+	deadLetterGone         bool // the queue in DLQ_URL does not exist; read only if there are streams
 }
+
+// deadLetters reports whether the function is taken to dead-letter records itself.
+func (c consumer) deadLetters() bool { return c.usesLibrary || c.deadLetterURL != "" }
+
+// unlimited is a mapping's value for no limit.
+const unlimited = -1
+
+type streamMapping struct {
+	source                    stream.Source
+	name                      string // the stream's, the table's or the topic's
+	maxRetries, maxAge        int
+	onFailure                 string // the destination's ARN, or kafka://TOPIC
+	onFailureGone             bool
+	reportsFailures, disabled bool
+	latest, bisects           bool
+	provisioned, shareGroup   bool
+	unpacks                   bool // Lambda takes aggregated records apart itself
+}
+
+func (m streamMapping) String() string { return string(m.source) + " " + m.name }
+
+func (m streamMapping) label() string { return "stream " + m.String() }
 
 type mapping struct {
 	queueName                        string
@@ -43,6 +70,7 @@ type queue struct {
 }
 
 type table struct {
+	name         string // never reported, as it may come from the environment
 	label        string
 	gone, global bool
 	ttl          *ttl

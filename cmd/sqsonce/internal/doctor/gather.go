@@ -61,7 +61,14 @@ func (g gatherer) consumers(ctx context.Context) ([]consumer, error) {
 		g.readFunction(ctx, &c)
 		g.readConcurrency(ctx, &c, all)
 		for _, s := range byFunction[name] {
-			c.mappings = append(c.mappings, g.readMapping(ctx, &c, s, all))
+			if readsQueue(s) {
+				c.mappings = append(c.mappings, g.readMapping(ctx, &c, s, all))
+			} else {
+				c.streams = append(c.streams, g.readStream(ctx, &c, s))
+			}
+		}
+		if len(c.streams) > 0 && c.deadLetterURL != "" {
+			g.readDeadLetterURL(ctx, &c)
 		}
 		consumers = append(consumers, c)
 	}
@@ -98,6 +105,7 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 		}
 	}
 	c.deadLetterURL = env["DLQ_URL"]
+	c.namesNoDeadLetterQueue = err == nil && c.deadLetterURL == ""
 	c.idempotencyOff = slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(env["POWERTOOLS_IDEMPOTENCY_DISABLED"]))
 	if env["DEDUP_TABLE"] != "" {
 		c.batchesWrites = strings.EqualFold(strings.TrimSpace(env["BATCH_WRITES"]), "true")
@@ -141,7 +149,7 @@ func (g gatherer) readConcurrency(ctx context.Context, c *consumer, all []source
 		c.reserved = new(int(*n))
 	}
 	for _, s := range all {
-		if invokes(s, name) && !disabled(s) {
+		if readsQueue(s) && invokes(s, name) && !disabled(s) {
 			c.demand += concurrency(s)
 		}
 	}
@@ -219,7 +227,7 @@ func parseQueue(attributes map[string]string) (*queue, error) {
 }
 
 func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string) *table {
-	t := &table{label: label}
+	t := &table{name: nameIn(name), label: label}
 	out, err := g.dynamo.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &name})
 	_, t.gone = errors.AsType[*dynamotypes.ResourceNotFoundException](err)
 	if t.gone {

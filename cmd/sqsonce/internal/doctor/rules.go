@@ -27,6 +27,15 @@ func (v *verdict) note(id, resource, problem, fix string) {
 	v.notes = append(v.notes, Finding{id, v.function, resource, problem, fix})
 }
 
+// faultUnless reports a fault, or only a note if the risk may be taken on purpose.
+func (v *verdict) faultUnless(mayBeMeant bool, id, resource, problem, fix string) {
+	if mayBeMeant {
+		v.note(id, resource, problem, fix)
+	} else {
+		v.fault(id, resource, problem, fix)
+	}
+}
+
 // judge applies every rule whose facts are known.
 func judge(c consumer) (findings, notes []Finding) {
 	v := verdict{function: c.name}
@@ -38,6 +47,12 @@ func judge(c consumer) (findings, notes []Finding) {
 			v.checkRedrive(c, m)
 			v.checkOutage(c, m)
 		}
+	}
+	if len(c.streams) > 0 {
+		v.checkStreamFunction(c)
+	}
+	for _, m := range c.streams {
+		v.checkStream(c, m)
 	}
 	if c.table != nil {
 		v.checkTable(*c.table)
@@ -74,7 +89,7 @@ func (v *verdict) checkFunction(c consumer) {
 	}
 	if c.namesNoTable {
 		v.note("no-record-table", on,
-			"Its environment names no record table, so none was checked. SQS may deliver any message twice.",
+			"Its environment names no record table, so none was checked. Any message may be delivered twice.",
 			"Give --table, unless the handler's effect is idempotent by nature.")
 	}
 }
