@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -16,6 +17,9 @@ import (
 func (l *Letter) readStream(note deadletter.Note, movedByPolicy bool) {
 	if source, err := arn.Parse(note.Source); err == nil && source.Service == "sqs" {
 		return // a queue's consumer rejected it, so it is that queue's message, whatever it holds
+	}
+	if !strings.Contains(l.Body, "sqsonce_") && !strings.Contains(l.Body, "BatchInfo") {
+		return // most bodies are neither a letter nor a notice, and parsing a large one is slow
 	}
 	content, ok := stream.ParseLetter([]byte(l.Body))
 	if !ok {
