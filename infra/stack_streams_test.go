@@ -132,7 +132,10 @@ func (p *project) putRecords(t *testing.T, key string, values ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	response := must(http.DefaultClient.Do(request))(t)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	answer := must(io.ReadAll(response.Body))(t)
 	if response.StatusCode != http.StatusOK || decode[struct{ FailedRecordCount int }](t, answer).FailedRecordCount > 0 {

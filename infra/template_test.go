@@ -156,6 +156,9 @@ func (s *statement) UnmarshalYAML(n *yaml.Node) error {
 type list []string
 
 func (l *list) UnmarshalYAML(n *yaml.Node) error {
+	if n.Tag == "!Sub" && n.Kind == yaml.SequenceNode {
+		n = n.Content[0] // the text, without its variables
+	}
 	if n.Kind == yaml.ScalarNode {
 		*l = list{n.Value}
 		return nil
