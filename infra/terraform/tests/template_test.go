@@ -1,0 +1,123 @@
+//go:build terraform
+
+package tests
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
+)
+
+// A template is template.yaml, whose references resolve to the example's resources.
+type template struct {
+	Parameters map[string]struct {
+		Default string `yaml:"Default"`
+	} `yaml:"Parameters"`
+	Globals struct {
+		Function yaml.Node `yaml:"Function"`
+	} `yaml:"Globals"`
+	Resources map[string]struct {
+		Type       string    `yaml:"Type"`
+		Properties yaml.Node `yaml:"Properties"`
+	} `yaml:"Resources"`
+
+	given    map[string]string // parameters that differ from their defaults
+	deployed map[string]object // by logical id
+}
+
+func readTemplate(t *testing.T, given map[string]string, deployed map[string]object) template {
+	tpl := template{given: given, deployed: deployed}
+	if err := yaml.Unmarshal(suite.Must(os.ReadFile("../../../template.yaml"))(t), &tpl); err != nil {
+		t.Fatal(err)
+	}
+	return tpl
+}
+
+func (tpl template) properties(t *testing.T, id string) object {
+	resource, found := tpl.Resources[id]
+	if !found {
+		t.Fatalf("the template has no %s", id)
+	}
+	properties := tpl.resolve(t, &resource.Properties).(object)
+	if resource.Type == "AWS::Serverless::Function" {
+		return inherit(tpl.resolve(t, &tpl.Globals.Function).(object), properties)
+	}
+	return properties
+}
+
+// inherit merges a function's own properties into the globals, as SAM does.
+func inherit(globals, own object) object {
+	for name, value := range own {
+		if nested, ok := globals[name].(object); ok {
+			value = inherit(nested, value.(object))
+		}
+		globals[name] = value
+	}
+	return globals
+}
+
+// resolve returns a node as objects, lists and strings, or nil for AWS::NoValue.
+func (tpl template) resolve(t *testing.T, n *yaml.Node) any {
+	switch {
+	case n.Tag == "!Ref" || n.Tag == "!GetAtt":
+		return tpl.reference(t, n.Value)
+	case n.Tag == "!If" && n.Content[0].Value == "HasBatchWrites":
+		if tpl.reference(t, "BatchWrites") == "true" {
+			return tpl.resolve(t, n.Content[1])
+		}
+		return tpl.resolve(t, n.Content[2])
+	case !strings.HasPrefix(n.Tag, "!!"):
+		t.Fatalf("line %d of the template uses %s, which this test cannot resolve", n.Line, n.Tag)
+	case n.Kind == yaml.MappingNode:
+		members := object{}
+		for i := 0; i < len(n.Content); i += 2 {
+			members[n.Content[i].Value] = tpl.resolve(t, n.Content[i+1])
+		}
+		return members
+	case n.Kind == yaml.SequenceNode:
+		var items []any
+		for _, child := range n.Content {
+			if item := tpl.resolve(t, child); item != nil {
+				items = append(items, item)
+			}
+		}
+		return items
+	}
+	return n.Value
+}
+
+// refAttributes names the attribute that holds what !Ref gives, for each type of resource.
+var refAttributes = map[string]string{
+	"AWS::SQS::Queue": "url", "AWS::SNS::Topic": "arn", "AWS::Serverless::Function": "function_name",
+	"AWS::DynamoDB::Table": "name", "AWS::Logs::LogGroup": "name",
+}
+
+func (tpl template) reference(t *testing.T, name string) any {
+	if name == "AWS::NoValue" {
+		return nil
+	}
+	if value, ok := tpl.given[name]; ok {
+		return value
+	}
+	if parameter, ok := tpl.Parameters[name]; ok {
+		return parameter.Default
+	}
+	id, attribute, _ := strings.Cut(name, ".")
+	resource, kind := tpl.deployed[id], tpl.Resources[id].Type
+	switch {
+	case resource == nil:
+		t.Fatalf("the template refers to %s, which has no counterpart in the example", id)
+	case attribute == "Arn" && kind == "AWS::Logs::LogGroup":
+		return fmt.Sprint(resource["arn"], ":*") // CloudFormation adds this, and Terraform does not
+	case attribute == "Arn":
+		return resource["arn"]
+	case attribute == "QueueName":
+		return resource["name"]
+	}
+	return resource[refAttributes[kind]]
+}
