@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
+.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-terraform test-localstack test-localstack-services simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
@@ -7,6 +7,11 @@ APIDIFF := .tools/apidiff-v0.0.0-20261121134650-e1094eeca1b5
 MINISTACK := .tools/ministack/installed
 DYNOXIDE_VERSION := 3.2.0
 DYNOXIDE := .tools/dynoxide-$(DYNOXIDE_VERSION)/bin/dynoxide
+TOFU_VERSION := 1.11.5
+AWS_PROVIDER_VERSION := 6.46.0
+TOFU := .tools/opentofu-$(TOFU_VERSION)-aws-$(AWS_PROVIDER_VERSION)
+CBOR2 := .tools/cbor2-5.9.0
+LOCALSTACK := .tools/localstack/installed
 SAM_CLI := .tools/sam/installed
 PEERS := .tools/peers/installed bench/peers/dist/payments.cjs
 SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
@@ -22,7 +27,7 @@ LOCAL := AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Send 1,000 messages, with faults, through the four functions, and check the result
 	@$(LOCAL) go run ./proof/demo
@@ -56,6 +61,16 @@ test-stack: $(MINISTACK) $(SAM_CLI) ## Deploy the template to MiniStack with SAM
 test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 	infra/with-localstack $(STACK_SUITE)
 
+test-terraform: $(MINISTACK) $(CBOR2)/installed $(TOFU)/installed ## Apply the Terraform module to MiniStack, and test it there (needs Python and micromamba)
+	SQSONCE_TEST_TOFU="$(abspath $(TOFU))" PYTHONPATH="$(abspath $(CBOR2))" \
+		infra/with-ministack go test -count=1 -parallel 8 -tags terraform ./infra/terraform/tests
+
+# LocalStack runs with no network, so everything is built first.
+test-localstack-services: $(LOCALSTACK) $(DYNOXIDE) ## Consume from LocalStack's SQS, SNS, S3 and EventBridge (needs Linux, Rust and micromamba)
+	go build -ldflags=-w -o bin/localstack/ ./cmd/sqsonce ./functions/inventory ./functions/ledger ./functions/orders ./infra/localstack/testdata/tally
+	go test -c -tags localstack -o bin/localstack/ ./infra/localstack
+	infra/with-localstack-services infra/with-dynoxide $(DYNOXIDE) bin/localstack/localstack.test -test.parallel 8 -test.timeout 5m
+
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
 	go test ./proof/sim -count=1 -timeout 0 -run 'Simulation|Race|Outage' -seeds $(SEEDS)
@@ -72,13 +87,13 @@ drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short fo
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
 
-tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) ## Install every pinned tool under .tools now, not on first use
+tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) $(TOFU)/installed $(CBOR2)/installed $(LOCALSTACK) ## Install every pinned tool under .tools now, not on first use
 
 lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
 
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
-	go vet -tags install,ministack,powertools,releases,stack ./...
+	go vet -tags install,localstack,ministack,powertools,releases,stack,terraform ./...
 	$(GOLANGCI_LINT) run
 	for module in $(ADAPTERS) proof/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
 	$(ACTIONLINT) .github/workflows/*.yml
@@ -141,6 +156,29 @@ $(ACTIONLINT):
 $(DYNOXIDE):
 	CARGO_PROFILE_DEV_DEBUG=false cargo install dynoxide-rs --version $(DYNOXIDE_VERSION) --locked --debug --quiet \
 		--no-default-features --features native-sqlite,http-server,cli --root .tools/dynoxide-$(DYNOXIDE_VERSION)
+
+# This installs conda-forge's packages, which follow it, in the target's directory.
+define CONDA_FORGE
+@command -v micromamba >/dev/null || { echo '$(@D) comes from conda-forge: put micromamba on PATH' >&2; exit 1; }
+rm -rf $(@D)
+micromamba create --quiet --yes --prefix "$(abspath $(@D))" --override-channels --channel conda-forge
+endef
+
+$(TOFU)/installed:
+	$(CONDA_FORGE) opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
+	touch $@
+
+# The AWS provider speaks CBOR to CloudWatch, and MiniStack does not install what reads it.
+$(CBOR2)/installed: $(MINISTACK)
+	.tools/ministack/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --target $(@D) $(subst -,==,$(notdir $(@D)))
+	touch $@
+
+# Never import LocalStack from here: see infra/with-localstack-services.
+$(LOCALSTACK): infra/requirements-localstack.txt
+	$(CONDA_FORGE) python=3.13 pip
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --root-user-action ignore uv==0.13.15
+	$(@D)/bin/python -m uv pip install --quiet --python $(@D)/bin/python --no-deps -r $<
+	touch $@
 
 bench/peers/node_modules/.package-lock.json: bench/peers/package-lock.json
 	cd bench/peers && npm ci --ignore-scripts --no-audit --no-fund --silent
