@@ -7,13 +7,14 @@ APIDIFF := .tools/apidiff-v0.0.0-20261121134650-e1094eeca1b5
 MINISTACK := .tools/ministack/installed
 DYNOXIDE_VERSION := 3.2.0
 DYNOXIDE := .tools/dynoxide-$(DYNOXIDE_VERSION)/bin/dynoxide
+KAFKA := .tools/kafka-4.4.0/installed
 SAM_CLI := .tools/sam/installed
 PEERS := .tools/peers/installed bench/peers/dist/payments.cjs
 SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
 
 # Modules of their own, so that a Lambda user's dependencies do not grow.
-ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue dedup/dedupotel
-PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/deduptest $(ADAPTERS)
+ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue dedup/dedupotel dedup/kafkastream
+PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/deduptest $(filter-out dedup/kafkastream,$(ADAPTERS))
 
 # Nothing that runs locally can reach AWS.
 LOCAL := AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_ENDPOINT_URL=http://127.0.0.1:1
@@ -39,7 +40,7 @@ test-dynoxide: $(DYNOXIDE) ## Test batched writes on a second emulator (needs Ru
 test-powertools: $(PEERS) ## Share a table with the real Powertools packages (needs Node.js and Python)
 	$(LOCAL) go test $(RACE) -count=1 -tags powertools ./proof/interop
 
-test-adapters: ## Test on real PostgreSQL, Redis and RabbitMQ servers (needs them installed)
+test-adapters: $(KAFKA) ## Test on real PostgreSQL, Redis, RabbitMQ and Kafka (needs the first three, Java and Maven)
 	for module in $(ADAPTERS) proof/pairings; do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
 
 test-install: ## Install the last commit from a git URL, as a user would, and run the README's program (needs git)
@@ -72,7 +73,7 @@ drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short fo
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
 
-tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) ## Install every pinned tool under .tools now, not on first use
+tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) $(KAFKA) ## Install every pinned tool under .tools now, not on first use
 
 lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
@@ -141,6 +142,10 @@ $(ACTIONLINT):
 $(DYNOXIDE):
 	CARGO_PROFILE_DEV_DEBUG=false cargo install dynoxide-rs --version $(DYNOXIDE_VERSION) --locked --debug --quiet \
 		--no-default-features --features native-sqlite,http-server,cli --root .tools/dynoxide-$(DYNOXIDE_VERSION)
+
+$(KAFKA): infra/kafka/pom.xml
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
+	touch $@
 
 bench/peers/node_modules/.package-lock.json: bench/peers/package-lock.json
 	cd bench/peers && npm ci --ignore-scripts --no-audit --no-fund --silent

@@ -31,19 +31,46 @@ type operation struct {
 }
 
 // operation describes "process" or "send". The queue is an SQS queue's ARN or URL,
-// another system's name for one, or empty.
+// a stream's ARN, another system's name for one, or empty.
 func (t *telemetry) operation(name, queue string) operation {
 	op := operation{name: name, consumer: t.consumer, system: other, destination: queue}
 	switch {
 	case strings.HasPrefix(queue, "arn:") && strings.Contains(queue, ":sqs:"):
 		op.system = "aws_sqs"
 		op.destination = queue[strings.LastIndex(queue, ":")+1:]
+	case strings.HasPrefix(queue, "arn:") && strings.Contains(queue, ":kinesis:"):
+		op.system = "aws_kinesis"
+		op.destination = resourceName(queue)
+	case strings.HasPrefix(queue, "arn:") && strings.Contains(queue, ":dynamodb:"):
+		op.system = "aws_dynamodb"
+		op.destination = resourceName(queue)
 	case strings.HasPrefix(queue, "https://"), strings.HasPrefix(queue, "http://"):
 		op.system = "aws_sqs"
 		op.destination = path.Base(queue)
 	}
 	return op
 }
+
+// resourceName returns the name in an ARN that ends in "stream/name" or "table/name", or
+// goes on from there to a consumer or a stream's label.
+func resourceName(arn string) string {
+	_, rest, _ := strings.Cut(arn, "/")
+	name, _, _ := strings.Cut(rest, "/")
+	return name
+}
+
+// processing describes the processing of a message from that queue, within a batch.
+func (t *telemetry) processing(batch *batchTrace, queue string) operation {
+	op := t.operation("process", queue)
+	if batch != nil && batch.kafka {
+		op.system = "kafka"
+	}
+	return op
+}
+
+// fromKafka must be given a delivery whose envelopes are not yet open, as opening one
+// replaces its topic.
+func fromKafka(d dedup.Delivery) bool { return d.Queue != "" && d.Envelope.Topic == d.Queue }
 
 func (op operation) spanName() string { return strings.TrimSpace(op.name + " " + op.destination) }
 

@@ -16,7 +16,8 @@ import (
 // A batchTrace travels in the context of everything that is done for one batch.
 type batchTrace struct {
 	*telemetry
-	span trace.Span
+	span  trace.Span
+	kafka bool
 
 	mu    sync.Mutex
 	ended bool
@@ -45,18 +46,19 @@ func (t *telemetry) aroundBatch(ctx context.Context, b dedup.Batch, next func(co
 	for _, d := range b.Deliveries {
 		links = appendLinks(links, d.TraceHeader, d.Attributes)
 	}
-	process := t.operation("process", b.Deliveries[0].Queue)
+	batch := &batchTrace{telemetry: t, kafka: fromKafka(b.Deliveries[0]), early: map[string]trace.Span{}}
+	process := t.processing(batch, b.Deliveries[0].Queue)
 	ctx, span := t.tracer.Start(ctx, process.spanName(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...),
 		trace.WithAttributes(process.with(batchSizeKey.Int(len(b.Deliveries)))...))
 	if onLambda(ctx) {
 		span.SetAttributes(attribute.String("faas.trigger", "pubsub"))
 	}
-	batch := &batchTrace{telemetry: t, span: span, early: map[string]trace.Span{}}
+	batch.span = span
 	defer batch.end()
 
 	// Counting here includes the messages whose turn never came.
 	for i, result := range next(context.WithValue(ctx, batchKey{}, batch)) {
-		attrs := t.operation("process", b.Deliveries[i].Queue).with(resultAttributes(result)...)
+		attrs := t.processing(batch, b.Deliveries[i].Queue).with(resultAttributes(result)...)
 		t.consumed.Add(ctx, 1, metric.WithAttributes(attrs...))
 	}
 }
@@ -80,11 +82,11 @@ func (t *telemetry) aroundMessage(ctx context.Context, d dedup.Delivery, next fu
 	}
 	span.SetAttributes(attrs...)
 	markFailure(span, errorType(result))
-	t.processDuration.Record(ctx, result.Duration.Seconds(), metric.WithAttributes(t.operation("process", d.Queue).with(attrs...)...))
+	t.processDuration.Record(ctx, result.Duration.Seconds(), metric.WithAttributes(t.processing(batchOf(ctx), d.Queue).with(attrs...)...))
 }
 
 func (t *telemetry) startMessageSpan(ctx context.Context, d dedup.Delivery) trace.Span {
-	process := t.operation("process", d.Queue)
+	process := t.processing(batchOf(ctx), d.Queue)
 	_, span := t.tracer.Start(ctx, process.spanName(), trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithLinks(appendLinks(nil, d.TraceHeader, d.Attributes)...),
 		trace.WithAttributes(process.with(attribute.String("messaging.message.id", d.ID))...))

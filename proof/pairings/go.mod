@@ -12,8 +12,14 @@ require (
 	github.com/sqsonce/sqsonce/dedup/pgstore v0.0.0
 	github.com/sqsonce/sqsonce/dedup/rabbitqueue v0.0.0
 	github.com/sqsonce/sqsonce/dedup/redisstore v0.0.0
+	github.com/twmb/franz-go/pkg/kmsg v1.15.1
 	gorm.io/driver/postgres v1.6.3
 	gorm.io/gorm v1.31.2
+)
+
+require (
+	github.com/klauspost/compress v1.20.5 // indirect
+	github.com/pierrec/lz4/v4 v4.1.34 // indirect
 )
 
 require (
@@ -37,6 +43,8 @@ require (
 	github.com/jinzhu/inflection v1.0.0 // indirect
 	github.com/jinzhu/now v1.1.5 // indirect
 	github.com/sivchari/kumo v0.33.1 // indirect
+	github.com/sqsonce/sqsonce/dedup/kafkastream v0.0.0
+	github.com/twmb/franz-go v1.22.3
 	github.com/x448/float16 v0.8.4 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/crypto v0.47.0 // indirect
@@ -53,3 +61,5 @@ replace (
 	github.com/sqsonce/sqsonce/dedup/rabbitqueue => ../../dedup/rabbitqueue
 	github.com/sqsonce/sqsonce/dedup/redisstore => ../../dedup/redisstore
 )
+
+replace github.com/sqsonce/sqsonce/dedup/kafkastream => ../../dedup/kafkastream

@@ -1,7 +1,7 @@
 //go:build unix
 
-// Package servers gives tests a real PostgreSQL, Redis or RabbitMQ of their own,
-// on loopback. A server that cannot start fails the test.
+// Package servers gives tests a real PostgreSQL, Redis, RabbitMQ or Kafka of their
+// own, on loopback. A server that cannot start fails the test.
 package servers
 
 import (

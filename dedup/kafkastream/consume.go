@@ -1,0 +1,140 @@
+// Package kafkastream feeds a [dedup.Consumer] from Kafka topics, as a member of a
+// consumer group. On Lambda, use lambdastream instead.
+//
+// Records run in parallel by key, and in order within one. A partition's offset is
+// committed only up to its first record that is neither done nor dead-lettered. While
+// that record is retried, its partition waits and the others go on.
+//
+// dedup.MessageID() keys on a record's position, which covers redelivery. To cover a
+// producer's retries too, key on a field, or on a header with dedup.Attribute.
+package kafkastream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/stream"
+)
+
+// A worker is one call of Consume.
+type worker struct {
+	cfg       Config
+	runner    *stream.Runner
+	client    *kgo.Client
+	running   context.Context // Consume's own
+	retention map[string]*retention
+	joined    atomic.Bool
+
+	mu         sync.Mutex
+	partitions map[partitionID]*partition // those that it owns
+}
+
+// Consume runs the consumer until ctx ends. It then lets running handlers finish,
+// commits, leaves the group, and returns nil.
+//
+// It returns an error only at the start, for a wrong setting, brokers that it cannot
+// reach or a missing topic. After that it retries for as long as it takes.
+func Consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
+	if err := consume(ctx, consumer, cfg); err != nil {
+		cfg.Health.NoteError(err)
+		return fmt.Errorf("kafkastream: %w", err)
+	}
+	return nil
+}
+
+func consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
+	cfg, cfgErr := cfg.withDefaults()
+	runner, runnerErr := stream.NewRunner(consumer, stream.Config{
+		AWS: cfg.AWS, Client: cfg.Client, DeadLetterURL: cfg.DeadLetterURL, KeepEnvelopes: cfg.KeepEnvelopes,
+		RetryDelay: cfg.RetryDelay, MaxRetryDelay: cfg.MaxRetryDelay, Metrics: cfg.Metrics,
+	})
+	if err := errors.Join(cfgErr, runnerErr); err != nil {
+		return err
+	}
+	w := &worker{cfg: cfg, runner: runner, running: ctx, retention: map[string]*retention{}, partitions: map[partitionID]*partition{}}
+	for _, topic := range cfg.Topics {
+		w.retention[topic] = newRetention()
+	}
+
+	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	defer disconnect()
+	client, err := kgo.NewClient(w.options(connected)...)
+	if err != nil {
+		return fmt.Errorf("Config.Brokers or Config.Options: %w", err)
+	}
+	w.client = client
+	defer func() {
+		disconnect() // so that Close has nothing to wait for
+		client.Close()
+	}()
+	if client.OptValue(kgo.ConsumeRegex) == true {
+		return errors.New("Config.Options must not have ConsumeRegex: name each topic in Config.Topics")
+	}
+	if err := w.checkTopics(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	w.run(ctx)
+	return nil
+}
+
+// options puts the user's options after the defaults, and before those that safety needs.
+func (w *worker) options(connected context.Context) []kgo.Opt {
+	// A partition that is resumed is not fetched until the fetch in progress has ended.
+	defaults := []kgo.Opt{kgo.FetchMaxWait(500 * time.Millisecond)}
+	return slices.Concat(defaults, w.cfg.Options, []kgo.Opt{
+		kgo.WithContext(connected),
+		kgo.SeedBrokers(w.cfg.Brokers...),
+		kgo.ConsumerGroup(w.cfg.Group),
+		kgo.ConsumeTopics(), // none until they have been checked
+		kgo.DisableAutoCommit(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // so that commits pass the marker that ends a transaction
+		kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), // the client's own reset would be silent
+		kgo.AdjustFetchOffsetsFn(nil),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.RebalanceTimeout(w.cfg.Drain + 3*w.cfg.Timeout + 5*time.Second),
+		kgo.OnPartitionsAssigned(w.onAssigned),
+		kgo.OnPartitionsRevoked(w.onRevoked),
+		kgo.OnPartitionsLost(w.onLost),
+	})
+}
+
+func (w *worker) run(ctx context.Context) {
+	w.readRetention(ctx)
+	w.client.AddConsumeTopics(w.cfg.Topics...)
+	var watching sync.WaitGroup
+	watching.Go(func() { w.watch(ctx) })
+	for ctx.Err() == nil {
+		w.poll(ctx)
+	}
+	watching.Wait()
+	w.cfg.Health.SetConnected(false)
+	w.release(w.owned())
+
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.cfg.Timeout)
+	defer cancel()
+	if err := w.client.LeaveGroupContext(leaving); err != nil {
+		w.warn("could not leave the group, which will notice when the session times out", err)
+	}
+}
+
+// warn reports trouble that should pass, or that loses nothing.
+func (w *worker) warn(what string, err error, attrs ...any) {
+	w.cfg.Health.NoteError(fmt.Errorf("%s: %w", what, err))
+	w.cfg.Logger.WarnContext(w.running, what, append(attrs, "group", w.cfg.Group, "error", err)...)
+}
+
+// alarm reports trouble that someone must look into.
+func (w *worker) alarm(what string, err error, attrs ...any) {
+	w.cfg.Health.NoteError(fmt.Errorf("%s: %w", what, err))
+	w.cfg.Logger.ErrorContext(w.running, what, append(attrs, "group", w.cfg.Group, "error", err)...)
+}

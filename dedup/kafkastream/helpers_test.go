@@ -1,0 +1,246 @@
+//go:build unix
+
+package kafkastream_test
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/deduptest"
+	"github.com/sqsonce/sqsonce/dedup/health"
+	"github.com/sqsonce/sqsonce/dedup/kafkastream"
+	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
+)
+
+type (
+	message = dedup.Message[string]
+	handler = func(context.Context, message) error
+)
+
+// A journal is a list of lines that is safe for concurrent use.
+type journal struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (j *journal) add(line string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lines = append(j.lines, line)
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.add(string(p))
+	return len(p), nil
+}
+
+func (j *journal) all() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.lines)
+}
+
+func (j *journal) has(line string) bool { return slices.Contains(j.all(), line) }
+
+func (j *journal) String() string { return strings.Join(j.all(), " ") }
+
+// A rig is a topic of two partitions, a group and two queues, all of one test's own.
+type rig struct {
+	*testing.T
+	topic string
+	cfg   kafkastream.Config
+	kafka *kgo.Client
+	sqs   *sqs.Client
+	store dedup.Store
+
+	done, logs journal // the bodies that have succeeded, and the workers' logs
+}
+
+func newRig(t *testing.T, broker string) *rig {
+	aws := awstest.Config(t)
+	r := &rig{T: t, topic: rand.Text(), sqs: sqs.NewFromConfig(aws), store: new(deduptest.Store)}
+	r.cfg = kafkastream.Config{
+		Brokers: []string{broker}, Group: r.topic, Topics: []string{r.topic},
+		Options: []kgo.Opt{kgo.HeartbeatInterval(100 * time.Millisecond), kgo.FetchMaxWait(100 * time.Millisecond)},
+		AWS:     aws, DeadLetterURL: awstest.Queue(t, aws, false), ReplayURL: awstest.Queue(t, aws, false),
+		RetryDelay: 20 * time.Millisecond, MaxRetryDelay: 50 * time.Millisecond,
+		Health: new(health.Monitor), Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
+	}
+	r.kafka = r.newClient()
+	create := kmsg.NewPtrCreateTopicsRequest()
+	create.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: r.topic, NumPartitions: 2, ReplicationFactor: 1}}
+	created, err := create.RequestWith(t.Context(), r.kafka)
+	r.check(err)
+	r.check(kerr.ErrorForCode(created.Topics[0].ErrorCode))
+	return r
+}
+
+func (r *rig) newClient(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options,
+		kgo.SeedBrokers(r.cfg.Brokers...), kgo.DefaultProduceTopic(r.topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchMaxBytes(4<<20), kgo.MetadataMinAge(50*time.Millisecond))...)
+	r.check(err)
+	r.Cleanup(client.Close)
+	return client
+}
+
+func (r *rig) produce(records ...*kgo.Record) {
+	r.Helper()
+	r.check(r.kafka.ProduceSync(r.Context(), records...).FirstErr())
+}
+
+// send produces bodies whose first letter is their key.
+func (r *rig) send(partition int32, bodies ...string) {
+	r.Helper()
+	var records []*kgo.Record
+	for _, body := range bodies {
+		records = append(records, &kgo.Record{Partition: partition, Key: []byte(body[:1]), Value: []byte(body)})
+	}
+	r.produce(records...)
+}
+
+func succeed(context.Context, message) error { return nil }
+
+func (r *rig) consumer(handle handler) *dedup.Consumer {
+	mode := dedup.Leased(r.store, func(ctx context.Context, m message) error {
+		err := handle(ctx, m)
+		if err == nil {
+			r.done.add(m.Body)
+		}
+		return err
+	})
+	c, err := dedup.NewRouter(dedup.Config{
+		Name: "n", Decode: dedup.Text, MaxPayload: 4 << 20, MaxAttempts: 3, Lease: time.Second, ClockSkew: time.Millisecond,
+		Logger: slog.New(slog.DiscardHandler),
+	}, dedup.OnOthers(dedup.MessageID(), mode), dedup.On(dedup.Tombstone, dedup.MessageID(), mode))
+	r.check(err)
+	return c
+}
+
+// start runs a worker until stop is called, or the test ends.
+func (r *rig) start(handle handler) (stop func()) { return r.startUntil(r.Context(), handle) }
+
+func (r *rig) startUntil(ctx context.Context, handle handler) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	consumer, cfg := r.consumer(handle), r.cfg
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		if err := kafkastream.Consume(ctx, consumer, cfg); err != nil {
+			r.Error(err)
+		}
+	})
+	stop = func() {
+		cancel()
+		worker.Wait()
+	}
+	r.Cleanup(stop)
+	return stop
+}
+
+// committed returns the group's offset, or 0 if it has none.
+func (r *rig) committed(partition int32) int64 {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group = r.cfg.Group
+	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: r.topic, Partitions: []int32{partition}}}
+	response, err := request.RequestWith(r.Context(), r.kafka)
+	r.check(err)
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return 0
+	}
+	return max(response.Topics[0].Partitions[0].Offset, 0)
+}
+
+func (r *rig) awaitCommit(partition int32, offset int64) {
+	r.Helper()
+	r.eventually("the offset is committed", func() bool { return r.committed(partition) >= offset })
+	want(r, "the committed offset", r.committed(partition), offset)
+}
+
+func (r *rig) awaitLog(text string) {
+	r.Helper()
+	r.eventually("the log says "+text, func() bool { return strings.Contains(r.logs.String(), text) })
+}
+
+func (r *rig) group() kmsg.DescribeGroupsResponseGroup {
+	response, err := (&kmsg.DescribeGroupsRequest{Groups: []string{r.cfg.Group}}).RequestWith(r.Context(), r.kafka)
+	r.check(err)
+	return response.Groups[0]
+}
+
+func (r *rig) depth(queue string) int {
+	attributes, err := sqsapi.QueueAttributes(r.Context(), r.sqs, queue)
+	r.check(err)
+	depth, err := sqsapi.ParseDepth(attributes)
+	r.check(err)
+	return depth.Waiting + depth.InFlight
+}
+
+// takeLetters waits for that many dead letters, and removes them.
+func (r *rig) takeLetters(n int) (letters []types.Message) {
+	r.Helper()
+	r.eventually("the dead letters have come", func() bool {
+		got, err := sqsapi.Receive(r.Context(), r.sqs, r.cfg.DeadLetterURL, 10, time.Minute, 0)
+		r.check(err)
+		for _, m := range got {
+			r.check(sqsapi.Delete(r.Context(), r.sqs, r.cfg.DeadLetterURL, []string{*m.ReceiptHandle}))
+		}
+		letters = append(letters, got...)
+		return len(letters) >= n
+	})
+	want(r, "the dead letters", len(letters), n)
+	return letters
+}
+
+func (r *rig) redrive(letters ...types.Message) {
+	for _, m := range letters {
+		_, err := r.sqs.SendMessage(r.Context(), &sqs.SendMessageInput{QueueUrl: &r.cfg.ReplayURL, MessageBody: m.Body, MessageAttributes: m.MessageAttributes})
+		r.check(err)
+	}
+}
+
+func (r *rig) awaitReplays() {
+	r.Helper()
+	r.eventually("the replay queue is empty", func() bool { return r.depth(r.cfg.ReplayURL) == 0 })
+}
+
+func noteOf(m types.Message) deadletter.Note {
+	return deadletter.Parse(*m.MessageAttributes[deadletter.Attribute].StringValue)
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) eventually(what string, holds func() bool) {
+	r.Helper()
+	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(end) {
+			r.Fatalf("gave up waiting until %s; done: %.200s; logs: %.2000s", what, &r.done, &r.logs)
+		}
+	}
+}
+
+func want[T comparable](r *rig, what string, got, want T) {
+	r.Helper()
+	if got != want {
+		r.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
