@@ -18,12 +18,15 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/kafkastream"
+	"github.com/sqsonce/sqsonce/internal/dev/emulator"
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
 func TestOnABroker(t *testing.T) {
 	broker := servers.Kafka(t)
+	endpoint, stop := emulator.Start()
+	t.Cleanup(stop)
 	for name, test := range map[string]func(*rig){
 		"commits stop at the first unsettled record": commitsStopAtUnsettled,
 		"a stalled partition is not fetched":         stalledPartitionIsPaused,
@@ -44,7 +47,7 @@ func TestOnABroker(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(newRig(t, broker.URL))
+			test(newRig(t, broker.URL, endpoint))
 		})
 	}
 }
@@ -220,7 +223,7 @@ func wrongSettings(r *rig) {
 		"marked autocommitting":      with(kgo.AutoCommitMarks()),
 		"ConsumeRegex":               with(kgo.ConsumeRegex()),
 		"direct-partition":           with(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic: {0: kgo.NewOffset()}})),
-		"share":                      with(kgo.ShareGroup("g")),
+		"ShareGroup":                 with(kgo.ShareGroup("g")),
 	} {
 		cfg := r.cfg
 		change(&cfg)

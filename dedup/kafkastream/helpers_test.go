@@ -71,8 +71,8 @@ type rig struct {
 	done, logs journal // the bodies that have succeeded, and the workers' logs
 }
 
-func newRig(t *testing.T, broker string) *rig {
-	aws := awstest.Config(t)
+func newRig(t *testing.T, broker, endpoint string) *rig {
+	aws := awstest.ConfigAt(endpoint)
 	r := &rig{T: t, topic: rand.Text(), sqs: sqs.NewFromConfig(aws), store: new(deduptest.Store)}
 	r.cfg = kafkastream.Config{
 		Brokers: []string{broker}, Group: r.topic, Topics: []string{r.topic},
@@ -87,6 +87,10 @@ func newRig(t *testing.T, broker string) *rig {
 	created, err := create.RequestWith(t.Context(), r.kafka)
 	r.check(err)
 	r.check(kerr.ErrorForCode(created.Topics[0].ErrorCode))
+	r.eventually("the broker knows the topic", func() bool {
+		response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &r.topic}}}).RequestWith(t.Context(), r.kafka)
+		return err == nil && response.Topics[0].ErrorCode == 0
+	})
 	return r
 }
 

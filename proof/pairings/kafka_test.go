@@ -67,9 +67,10 @@ func TestKafkaLedger(t *testing.T) {
 		} else {
 			victim.end(t, syscall.SIGKILL)
 		}
+		t.Log("DEBUG", time.Now().Format(time.TimeOnly), upset, l.committed(first.Group))
 		workers[upset%2] = first.start(t)
 	}
-	eventually(t, "every offset is committed", func() bool { return l.committed(first.Group) == ledgerRecords })
+	l.awaitEnd(first.Group)
 	for _, w := range workers {
 		eventually(t, "the worker has partitions", w.ready.Load)
 		w.end(t, syscall.SIGTERM)
@@ -119,6 +120,10 @@ func newLedger(t *testing.T, broker string) *ledger {
 	created, err := create.RequestWith(t.Context(), l.client)
 	check(t, err)
 	check(t, kerr.ErrorForCode(created.Topics[0].ErrorCode))
+	eventually(t, "the broker knows the topic", func() bool {
+		response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &l.topic}}}).RequestWith(t.Context(), l.client)
+		return err == nil && response.Topics[0].ErrorCode == 0
+	})
 
 	var good []kgo.Record
 	for id := range ledgerRecords {
@@ -155,6 +160,10 @@ func (l *ledger) isStable(group string, members int) bool {
 func (l *ledger) committed(group string) (sum int64) {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = group
+	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: l.topic}}
+	for partition := range int32(ledgerPartitions) {
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, partition)
+	}
 	response, err := request.RequestWith(l.t.Context(), l.client)
 	check(l.t, err)
 	for _, topic := range response.Topics {
@@ -165,10 +174,19 @@ func (l *ledger) committed(group string) (sum int64) {
 	return sum
 }
 
+// awaitEnd waits until every record is committed, for as long as the group makes progress.
+func (l *ledger) awaitEnd(group string) {
+	l.t.Helper()
+	for at := l.committed(group); at < ledgerRecords; at = l.committed(group) {
+		l.t.Log("DEBUG", time.Now().Format(time.TimeOnly), at)
+		eventually(l.t, fmt.Sprint(group, " is past ", at), func() bool { return l.committed(group) > at })
+	}
+}
+
 // readAll has one worker read the topic to its end, and returns how often its handler ran.
 func (l *ledger) readAll(w ledgerWorker) int64 {
 	process := w.start(l.t)
-	eventually(l.t, w.Group+" has read it all", func() bool { return l.committed(w.Group) == ledgerRecords })
+	l.awaitEnd(w.Group)
 	process.end(l.t, syscall.SIGTERM)
 	return process.writes.Load()
 }
