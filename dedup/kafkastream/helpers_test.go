@@ -161,8 +161,12 @@ func (r *rig) committed(partition int32) int64 {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = r.cfg.Group
 	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: r.topic, Partitions: []int32{partition}}}
-	response, err := request.RequestWith(r.Context(), r.kafka)
-	r.check(err)
+	var response *kmsg.OffsetFetchResponse
+	r.eventually("the group has a coordinator", func() bool {
+		var err error
+		response, err = request.RequestWith(r.Context(), r.kafka)
+		return err == nil && response.ErrorCode == 0
+	})
 	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
 		return 0
 	}
