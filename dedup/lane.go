@@ -48,6 +48,9 @@ func (l *lane) run() {
 		if l.batch.stream && result.Unrecorded {
 			l.stopAfterUnrecorded()
 		}
+		if l.batch.stream && l.batch.isStopping() {
+			l.stopped = true // a stream's lane can be too long to finish in a shutdown
+		}
 	}
 	l.clearNotes()
 	for ; l.next < len(l.jobs); l.next++ {
@@ -185,4 +188,13 @@ func (l *lane) settle(j *job, result Result) Result {
 		return l.keepSettled(j, result)
 	}
 	return result
+}
+
+func (b *batchRun) isStopping() bool {
+	select {
+	case <-b.stopping:
+		return true
+	default:
+		return false
+	}
 }
