@@ -96,6 +96,9 @@ func (l *lane) keepSettled(j *job, result Result) Result {
 	if l.markFailed && !l.ackNeedsMark(j) {
 		return result // it is behind the stop, and was dead-lettered for its age
 	}
+	if j.markSaysFenced() {
+		return result
+	}
 	if result.Outcome == Ignored {
 		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
 	}
@@ -104,6 +107,7 @@ func (l *lane) keepSettled(j *job, result Result) Result {
 		err = j.route.records.fence(ctx, &j.attempt)
 	}
 	if err == nil {
+		l.noteFenced(j, result)
 		return result
 	}
 	l.stopped = true

@@ -57,6 +57,27 @@ func (l *lane) ackNeedsMark(j *job) bool {
 	return l.batch.stream && j.keepsMark() && !l.isNearItsEnd(j)
 }
 
+// fenced is the Data of a mark whose fence is known to have been written (settled.go).
+const fenced = `"fenced"`
+
+// noteFenced adds to a stream's mark that its fence is in place, so that a replay has
+// nothing to write. If this write is lost, the next replay makes both again.
+func (l *lane) noteFenced(j *job, result Result) {
+	if !l.batch.stream || j.attempt.recordID == "" {
+		return
+	}
+	if seen := j.attempt.lastSeen; seen != nil && seen.Status == StatusCompleted {
+		return // such a record needs no fence
+	}
+	j.publish(result) // it is settled, even if this write outlasts the batch
+	mark := j.markAttempt()
+	record := mark.nextRecord(StatusCompleted)
+	record.Data = fenced
+	_ = j.route.records.swap(l.batch.wrapUpCtx, mark, record)
+}
+
+func (j *job) markSaysFenced() bool { return j.markFound() && j.mark.attempt.lastSeen.Data == fenced }
+
 // stopAfterUnrecorded stops a stream's lane behind an effect that was not recorded. A
 // replay would repeat that effect, and it must not come after those of its followers.
 func (l *lane) stopAfterUnrecorded() {

@@ -25,6 +25,14 @@ func simulation() *judge {
 	return &judge{pkg: "./proof/sim", run: "TestSimulation", args: []string{"-seeds=2000"}, line: regexp.MustCompile(`(seed (\d+) broke \[.*?\])`)}
 }
 
+// streamSimulation plays 2,000 seeds too, as streams get a fifth of the number.
+func streamSimulation() *judge {
+	j := simulation()
+	j.run = "TestStreamSimulation"
+	j.args = []string{"-seeds=10000"}
+	return j
+}
+
 // unitTest returns a judge that runs the named test of a package.
 func unitTest(pkg, name string) *judge {
 	return &judge{pkg: pkg, run: name, line: regexp.MustCompile(`--- FAIL: (\S+)()`)}

@@ -10,6 +10,7 @@ type mutant struct {
 
 func mutants() []mutant {
 	sim := simulation()
+	streams := streamSimulation()
 	dynamo := func(test string) *judge { return unitTest("./dedup/dynamostore", test) }
 	store := dynamo("TestConditions")
 	engine := func(test string) *judge { return unitTest("./dedup", test) }
@@ -151,6 +152,27 @@ func mutants() []mutant {
 		{"batched: a throttle is retried", "dedup/dynamostore/batched.go", "!transient(r.refusal.Code) ||", "true ||", dynamo("TestOnlyThrottledStatementsAreRetried")},
 		{"ahead: given back after a slow completion", "dedup/claim_ahead.go", "if claimed && !closesWithin", "if claimed && false && !closesWithin", engine("TestTheNextHandlerWaitsForTheCompletionWithoutHoldingItsClaim")},
 		{"ahead: given back if it cannot run", "dedup/lane.go", "l.giveBackClaim(j)", "", engine("TestAClaimMadeAheadIsGivenBackIfTimeRunsOut")},
+		{"ahead: a new owner after a failed claim", "dedup/claim_ahead.go", "a.owner = rand.Text()", "_ = rand.Text()", engine("TestALateReleaseOfAClaimMadeAheadFreesNoRunningKey")},
+		{"ahead: not held beside a suspect", "dedup/claim_ahead.go", "	return free\n", "	return true\n", engine("TestAClaimMadeAheadIsNotHeldWhileASuspectRunsAlone")},
+		{"ahead: the last result is published", "dedup/claim_ahead.go", "if last.attempt.wrote(StatusCompleted) {", "if false {", engine("TestASilentClaimDoesNotMakeTheLastMessageLookUnrecorded")},
+		{"batched: a withdrawal follows its claim", "dedup/dynamostore/batched.go", "!mismatch || claimEnded == nil", "!mismatch || true", dynamo("TestAWithdrawalOutlastsItsClaim")},
+
+		// Streams.
+		{"stream: read first", "dedup/job.go", "b.stream || j.delivery.Receives > 1", "j.delivery.Receives > 1", streams},
+		{"stream: the crash note", "dedup/wave.go", "b.watchForCrashes(jobs, lanes)", "", streams},
+		{"stream: all are noted after a crash", "dedup/stream.go", "j.noteFirst = workerDied || ", "j.noteFirst = ", streams},
+		{"stream: an ack waits for the mark", "dedup/stream.go", "return l.batch.stream && j.keepsMark()", "return false && j.keepsMark()", streams},
+		{"stream: a replay writes no fence", "dedup/settled.go", "if j.markSaysFenced() {", "if false {", streams},
+		{"stream: lane stops after unrecorded", "dedup/lane.go", "l.batch.stream && result.Unrecorded", "false", streams},
+		{"stream: run stops after unrecorded", "internal/stream/run.go", "mayGoOn && !result.Unrecorded", "mayGoOn && true", streams},
+		{"stream: split weight", "dedup/account.go", "r.DeadLettered && !stream", "r.DeadLettered", engine("TestASplitRecordOnAStreamWaitsForTheEventsBehindItsDeadLetter")},
+		{"stream: order within a key", "dedup/batch.go", "b.Ordered || b.Stream", "b.Ordered", streams},
+		{"stream: give up by age", "internal/stream/run.go", "d.GiveUpAt = r.giveUpAt(record)", "", streams},
+		{"stream: a letter must be confirmed", "internal/stream/run.go", "r.DeadLetter(ctx, record, result); err != nil", "r.DeadLetter(ctx, record, result); err != nil && false", streams},
+		{"stream: lowest failure named", "dedup/lambdastream/handler.go", "append(failures, failure{r.Position})", "[]failure{{r.Position}}", streams},
+		{"stream: Kafka's later offsets", "dedup/lambdastream/kafka.go", " || behind[position.Partition]", "", streams},
+		{"stream: Kafka's safe answer", "dedup/lambdastream/kafka.go", "len(failures) > 0 && !h.cfg.KafkaPartialResponses", "false", streams},
+		{"stream: aggregated parts' ids", "dedup/lambdastream/kinesis.go", "n > 1 {", "n < 0 {", streams},
 
 		// DynamoDB's conditions. Each stays a valid expression that uses all its names.
 		{"owner condition", "dedup/dynamostore/item.go", `"#o = :o"`, `"(#o = :o OR attribute_exists(#o))"`, store},

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/dedup/lambdastream"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
 )
 
@@ -18,6 +19,7 @@ import (
 type worker struct {
 	name    string
 	handler *sqsqueue.Handler
+	stream  *lambdastream.Handler // in place of handler
 	steps   *dedup.Steps
 	skew    time.Duration
 	thaw    time.Time // it is frozen until then
@@ -31,9 +33,10 @@ type invocation struct {
 	worker   *worker
 	began    time.Time
 	deadline time.Time // zero if it has none
-	batch    []events.SQSMessage
-	results  []dedup.Result // for the trace and the counts; the oracle never reads them
-	outside  *payload       // whose step it runs, if it has no batch
+	messages []*message
+	batch    []events.SQSMessage // if they are from a queue
+	results  []dedup.Result      // for the trace and the counts; the oracle never reads them
+	outside  *payload            // whose step it runs, if it has no batch
 	cancel   context.CancelFunc
 }
 
@@ -74,6 +77,10 @@ func (w *world) newWorker() *worker {
 	}
 	if w.mode.outbox {
 		cfg.Outbox = sqsqueue.NewProducerFromClient(w.downstream)
+	}
+	if w.mapping != nil {
+		p.stream = w.mapping.newHandler(cfg)
+		return p
 	}
 	queue := sqsqueue.Config{Client: w.queue, RetryDelay: w.retryDelay, MaxRetryDelay: w.maxRetryDelay, Metrics: io.Discard, Logger: silent}
 	if w.deadLetters {
@@ -121,10 +128,16 @@ func (w *world) restart(p *worker) {
 
 // release frees a worker for its next invocation.
 func (w *world) release(p *worker) {
-	if p.current != nil {
-		p.current.cancel()
-		p.current = nil
-		w.running--
+	i := p.current
+	if i == nil {
+		return
+	}
+	i.cancel()
+	p.current = nil
+	w.running--
+	if w.mapping != nil {
+		w.mapping.abandon(i)
+	} else {
 		w.pollIn(0)
 	}
 }
@@ -149,8 +162,9 @@ func (w *world) pollIn(d time.Duration) {
 	})
 }
 
-func (w *world) invoke(p *worker, batch []events.SQSMessage) {
-	i := &invocation{id: w.next(), worker: p, began: time.Now(), batch: batch}
+// begin starts an invocation, and returns it with its context.
+func (w *world) begin(p *worker, messages []*message) (*invocation, context.Context) {
+	i := &invocation{id: w.next(), worker: p, began: time.Now(), messages: messages}
 	ctx := context.WithValue(context.Background(), invocationKey{}, i)
 	if w.deadline {
 		i.deadline = i.began.Add(w.functionTimeout)
@@ -161,11 +175,17 @@ func (w *world) invoke(p *worker, batch []events.SQSMessage) {
 	}
 	p.current = i
 	w.running++
+	w.tracef("%v receives %v", i, messages)
+	return i, ctx
+}
+
+func (w *world) invoke(p *worker, batch []events.SQSMessage) {
 	messages := make([]*message, len(batch))
 	for n, r := range batch {
 		messages[n] = w.queue.byID[r.MessageId]
 	}
-	w.tracef("%v receives %v", i, messages)
+	i, ctx := w.begin(p, messages)
+	i.batch = batch
 	go func() {
 		response, err := p.handler.Handle(ctx, events.SQSEvent{Records: batch})
 		_, _ = w.await(context.WithoutCancel(ctx), &call{label: "respond", begin: func(c *call) {
@@ -185,11 +205,12 @@ func (w *world) timeOut(i *invocation) {
 	case w.chance(0.3):
 		w.tracef("%v times out", i)
 		w.restart(i.worker)
+	case w.mapping != nil:
+		w.mapping.abandon(i)
 	}
 }
 
-// settle deletes what a response does not list.
-func (w *world) settle(i *invocation, response events.SQSEventResponse, err error) {
+func (w *world) traceResults(i *invocation) {
 	for _, r := range i.results {
 		outcome := string(r.Outcome)
 		if r.Reason != "" {
@@ -198,8 +219,13 @@ func (w *world) settle(i *invocation, response events.SQSEventResponse, err erro
 			outcome += ", unrecorded"
 		}
 		w.count("outcome: " + outcome)
-		w.tracef("%v reports %s: %s", i, r.MessageID, outcome)
+		w.tracef("%v reports %s: %s", i, w.queue.byID[r.MessageID].id, outcome)
 	}
+}
+
+// settle deletes what a response does not list.
+func (w *world) settle(i *invocation, response events.SQSEventResponse, err error) {
+	w.traceResults(i)
 	kept := map[string]bool{}
 	for _, f := range response.BatchItemFailures {
 		if kept[f.ItemIdentifier] || !slices.ContainsFunc(i.batch, func(r events.SQSMessage) bool { return r.MessageId == f.ItemIdentifier }) {

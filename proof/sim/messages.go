@@ -55,6 +55,7 @@ func (b body) String() string { return fmt.Sprintf("%s.%d", b.Key, b.Version) }
 // A payload is what the copies of a message have in common.
 type payload struct {
 	body
+	place   string // its record's id in a stream, if that is its key
 	kind    string // empty if it is sent bare
 	nature  nature
 	history *history

@@ -31,6 +31,8 @@ const (
 	limited      = "no more than MaxHandlers at once"
 	undoubted    = "a deferral leaves no doubt"
 	retained     = "nothing expires in silence"
+	costless     = "a settled tail costs only reads"
+	waitedOut    = "an outage is waited out"
 	replayed     = "a step gives its stored result"
 )
 
@@ -90,6 +92,9 @@ func newOracle(w *world) *oracle {
 }
 
 func (o *oracle) recordID(p *payload) string {
+	if p.place != "" {
+		return dedup.RecordID("sim", p.place)
+	}
 	return dedup.RecordID("sim", o.w.keyParts(p.body, p.kind)...)
 }
 
@@ -220,8 +225,8 @@ func (o *oracle) failed(d delivered, err error) {
 	p.failures++
 	p.history.failures++
 	tries := p.failures
-	if !o.w.mode.leased && !o.w.mode.transactional {
-		tries = d.Receives // all that repeatable mode has to go by
+	if !o.w.mode.keepsRecords() && o.w.mapping == nil {
+		tries = d.Receives // all that repeatable mode has to go by on a queue
 	}
 	p.exhausted = p.exhausted || tries >= o.w.maxAttempts
 }
@@ -239,6 +244,9 @@ func (o *oracle) acknowledged(m *message) {
 
 // tooOld reports whether m has outlasted RideOut, or nine tenths of its queue's retention.
 func (o *oracle) tooOld(m *message) bool {
+	if o.w.mapping != nil {
+		return o.w.mapping.tooOld(m)
+	}
 	age := time.Since(m.sentAt) + clockSkew
 	return age > o.w.queueRetention*9/10 || o.w.rideOut > 0 && age > o.w.rideOut && m.receives > 1
 }
@@ -251,6 +259,7 @@ func (o *oracle) deadLettered(m *message) {
 	case m.malformed(), m.refused, m.exhausted:
 	case w.mode.routed() && (m.kind == renamed || m.kind == ""):
 	case (w.mode.leased || w.mode.transactional) && h.deathsAlone >= 3:
+	case w.mapping != nil && m.nature == kills && h.deathsAlone > 0: // a note that was never withdrawn passes for a death
 	case o.tooOld(m):
 	case (w.mode.leased || w.mode.transactional) && h.contradicts(m.payload): // a conflict
 	case w.mode.leased && h.versions > 1 && doubt: // a conflict with what may have happened

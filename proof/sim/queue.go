@@ -43,12 +43,13 @@ type message struct {
 	visible    time.Time
 	sequence   int // its place among all that were sent
 	sentAt     time.Time
+	firstTried time.Time // when a stream first delivered it
 
 	tookEffect bool // itself, and not through a copy
 	ignored    bool // its handler asked for that
 	refused    bool // its handler failed permanently
 	dead       bool // it reached the dead-letter queue
-	moved      bool // by the redrive policy
+	moved      bool // by the redrive policy, or as its stream was about to drop it
 }
 
 func (m *message) String() string  { return fmt.Sprintf("%s(%v%s)", m.id, m.body, m.kind) }

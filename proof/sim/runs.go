@@ -97,8 +97,8 @@ func (w *world) tookTooLong(r *run) bool {
 // noteDeath blames a worker's death on each message of its batch that had no other's
 // handler running beside it. The caller holds w.mu.
 func (w *world) noteDeath(i *invocation) {
-	for _, record := range i.batch {
-		h := w.queue.byID[record.MessageId].history
+	for _, held := range i.messages {
+		h := held.history
 		isAnother := func(m delivered) bool { return w.queue.byID[m.ID].history != h }
 		accompanied := slices.ContainsFunc(w.runs, func(r *run) bool {
 			return r.invocation == i && slices.ContainsFunc(r.messages, isAnother)

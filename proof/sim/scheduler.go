@@ -105,7 +105,7 @@ func (w *world) run(limit time.Time) {
 		case w.Broken != "", len(w.events) == 0 && w.running == 0:
 			return
 		case !now.Before(limit):
-			w.violate(drains, "work goes on %v after the last fault", drainTime)
+			w.violate(drains, "work goes on %v after the last fault", limit.Sub(w.calm))
 		case now.Before(next):
 			timer.Reset(next.Sub(now))
 			select {
@@ -135,6 +135,9 @@ func (w *world) collect() {
 	slices.SortFunc(arrived, func(a, b *call) int { return cmp.Or(a.id-b.id, cmp.Compare(a.label, b.label)) })
 	for _, c := range arrived {
 		w.waiting = append(w.waiting, c)
+		if w.mapping != nil {
+			w.mapping.checkCost(c)
+		}
 		if c.arrive != nil {
 			c.arrive(c)
 		}

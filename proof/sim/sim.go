@@ -1,5 +1,5 @@
-// Package sim runs the real engine against models of SQS, Lambda and the store,
-// on virtual time and under faults, and checks its guarantees. A run is a
+// Package sim runs the real engine against models of SQS, streams, Lambda and the
+// store, on virtual time and under faults, and checks its guarantees. A run is a
 // function of its seed alone.
 //
 // One goroutine, the scheduler, owns the whole world. The engine reaches it only
@@ -42,6 +42,7 @@ type world struct {
 
 	table      *table
 	queue      *queue
+	mapping    *mapping // nil unless the messages come from a stream
 	downstream *downstream
 	oracle     *oracle
 	workers    []*worker
@@ -53,11 +54,8 @@ type world struct {
 func play(t *testing.T, seed uint64) report { return playWith(t, seed, func(*scenario) {}) }
 
 // playWith runs the scenario of that seed, as adjust changes it.
-func playWith(t *testing.T, seed uint64, adjust func(*scenario)) (result report) {
-	synctest.Test(t, func(*testing.T) {
-		w := &world{rand: rand.New(rand.NewPCG(seed, 0x5105)), start: time.Now()}
-		w.Counts, w.wake = map[string]int{}, make(chan struct{}, 1)
-		w.table, w.queue, w.downstream = newTable(w), newQueue(w), newDownstream(w)
+func playWith(t *testing.T, seed uint64, adjust func(*scenario)) report {
+	return inWorld(t, seed, func(w *world) {
 		w.choose()
 		adjust(&w.scenario)
 		w.traceScenario()
@@ -75,6 +73,16 @@ func playWith(t *testing.T, seed uint64, adjust func(*scenario)) (result report)
 			w.table.age()
 			w.round()
 		}
+	})
+}
+
+// inWorld runs a script in a new world, on virtual time.
+func inWorld(t *testing.T, seed uint64, script func(*world)) (result report) {
+	synctest.Test(t, func(*testing.T) {
+		w := &world{rand: rand.New(rand.NewPCG(seed, 0x5105)), start: time.Now()}
+		w.Counts, w.wake = map[string]int{}, make(chan struct{}, 1)
+		w.table, w.queue, w.downstream = newTable(w), newQueue(w), newDownstream(w)
+		script(w)
 		for _, p := range slices.Concat(w.workers, w.outsiders) {
 			w.kill(p)
 		}

@@ -54,10 +54,13 @@ func expected() (names []string) {
 	return names
 }
 
-func TestSimulation(t *testing.T) {
+func TestSimulation(t *testing.T) { playSeeds(t, play, *seeds, defaultSeeds, expected()) }
+
+// playSeeds plays each seed up to last. If that is enough seeds, they must exercise all that is expected.
+func playSeeds(t *testing.T, play func(*testing.T, uint64) report, last, enough uint64, expected []string) {
 	if *only != 0 {
 		if r := play(t, *only); r.Broken != "" {
-			t.Fatal(failure(*only, r))
+			t.Fatal(failure(t, *only, r))
 		} else {
 			t.Log("\n" + strings.Join(r.Trace, "\n"))
 		}
@@ -74,7 +77,7 @@ func TestSimulation(t *testing.T) {
 	taken.Store(max(*from, 1) - 1)
 	for range runtime.GOMAXPROCS(0) {
 		wg.Go(func() {
-			for seed := taken.Add(1); seed <= *seeds; seed = taken.Add(1) {
+			for seed := taken.Add(1); seed <= last; seed = taken.Add(1) {
 				r := play(t, seed)
 				mu.Lock()
 				for name, n := range r.Counts {
@@ -82,7 +85,7 @@ func TestSimulation(t *testing.T) {
 				}
 				if r.Broken != "" && (first == 0 || seed < first) {
 					first, broken = seed, r
-					taken.Store(*seeds)
+					taken.Store(last)
 				}
 				mu.Unlock()
 			}
@@ -90,24 +93,24 @@ func TestSimulation(t *testing.T) {
 	}
 	wg.Wait()
 	if first != 0 {
-		t.Fatal(failure(first, broken))
+		t.Fatal(failure(t, first, broken))
 	}
 
 	var table strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		fmt.Fprintf(&table, "\n%10d  %s", counts[name], name)
 	}
-	t.Logf("every invariant held on seeds %d to %d:%s", *from, *seeds, &table)
-	for _, name := range expected() {
-		if counts[name] == 0 && *seeds+1 >= *from+defaultSeeds {
+	t.Logf("every invariant held on seeds %d to %d:%s", *from, last, &table)
+	for _, name := range expected {
+		if counts[name] == 0 && last+1 >= *from+enough {
 			t.Errorf("no seed exercised %q", name)
 		}
 	}
 }
 
-func failure(seed uint64, r report) string {
-	return fmt.Sprintf("\n%s\n\nseed %d broke %s\nreplay: go test ./proof/sim -run Simulation -seed %[2]d",
-		strings.Join(r.Trace, "\n"), seed, r.Broken)
+func failure(t *testing.T, seed uint64, r report) string {
+	return fmt.Sprintf("\n%s\n\nseed %d broke %s\nreplay: go test ./proof/sim -run %s -seed %[2]d",
+		strings.Join(r.Trace, "\n"), seed, r.Broken, t.Name())
 }
 
 // These runs do not replay exactly, so a failure has only its trace to go by.
@@ -125,9 +128,11 @@ func TestLimitsHoldWhenLanesRace(t *testing.T) {
 	}
 }
 
-func TestASeedReplays(t *testing.T) {
+func TestASeedReplays(t *testing.T) { checkReplays(t, play, min(*seeds/4, 1000)) }
+
+func checkReplays(t *testing.T, play func(*testing.T, uint64) report, last uint64) {
 	var previous []string
-	for seed := uint64(1); seed <= min(*seeds/4, 1000); seed++ {
+	for seed := uint64(1); seed <= last; seed++ {
 		a, b := play(t, seed).Trace, play(t, seed).Trace
 		for i := range min(len(a), len(b)) {
 			if a[i] != b[i] {

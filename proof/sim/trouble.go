@@ -16,6 +16,7 @@ const (
 	providerIsSilent outage = "provider is silent" // until the engine cancels the handler
 	providerTimesOut outage = "provider times out" // it is silent, and the handler's client gives up first
 	storeIsDown      outage = "store is down"      // some calls are refused, and some go unanswered
+	lettersAreDown   outage = "dead-letter queue is down"
 )
 
 // These natures are only for a culprit.
@@ -95,7 +96,7 @@ func (w *world) endure() {
 
 // afflict reports whether trouble keeps a handler's call from ever being answered.
 func (w *world) afflict(c *call) bool {
-	if w.trouble == nil {
+	if w.trouble == nil && w.mapping == nil {
 		return false
 	}
 	holds := func(n nature) bool {

@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func expectedOnStreams() (names []string) {
+	for kind, list := range map[string][]string{
+		"mode":   {"transactional", "grouped", "leased", "bulk", "repeatable"},
+		"source": {string(kinesis), string(dynamoDB), string(kafka), string(kafkaPartial)},
+		"setting": {"parallelization", "bisection", "aggregation", "position keys", "no position keys", "calm", "deadline", "no deadline",
+			"hold", "conditions", "the default delays", "Timeout", "RideOut", "an outage past the retention"},
+		"outage": {string(providerFails), string(providerDefers), string(storeIsDown), string(lettersAreDown)},
+		"nature": {string(poison), string(invalid), string(unwanted), string(unreadable), string(hangs), string(hangsDeaf), string(kills)},
+		"fault":  {"lost checkpoint", "crash", "freeze", "lost reply", "delayed request"},
+		"event": {"a cold start", "a batch is bisected", "a partial response", "a Kafka batch is failed whole", "an aggregated record",
+			"group commit", "a settled message is marked", "a settled tail is replayed", "an outage outlasts a record"},
+		"outcome": {"processed", "duplicate", "ignored", "rejected, conflict", "rejected, exhausted", "rejected, crashed", "rejected, expired"},
+	} {
+		for _, name := range list {
+			names = append(names, kind+": "+name)
+		}
+	}
+	return names
+}
+
+// Streams get a fifth as many seeds as queues, as each takes longer.
+//
+// The mapping is a model. The seeds leave out, or excuse, these known limits:
+//
+//   - Repeatable mode cannot isolate a record that kills the process, and runs a replayed tail again.
+//     If that tail takes a whole invocation, as under a low Rate, the shard may not move on.
+//   - With RideOut, a failing record is blamed only on the evidence in seemsToBePoison. So lone
+//     poison, or five at once, waits out RideOut. An outage of over 15 minutes that begins in the
+//     middle of a batch may cost up to four records; the outages here are shorter.
+//   - Each process times RideOut for itself. If none lives that long, lone poison waits until
+//     the stream is about to drop it.
+//   - A leased handler that ignores its context is blamed only if the function's timeout is well
+//     above ClockSkew.
+//   - A record that is dead-lettered just before the stream would drop it does not wait for its mark.
+//   - If the dead-letter queue is down until a record expires, that record is lost.
+func TestStreamSimulation(t *testing.T) {
+	playSeeds(t, playStream, *seeds/5, 400, expectedOnStreams())
+}
+
+// A hang counts only if it had most of an invocation. The wait before a retry must not keep it from that.
+func TestAHangIsBlamedHoweverLongTheRetryDelay(t *testing.T) {
+	for _, culprit := range []nature{hangs, hangsDeaf} {
+		for seed := uint64(1); seed <= 8; seed++ {
+			r := playStreamWith(t, seed, func(w *world) {
+				w.mapping.culprit, w.mapping.coldStarts = culprit, 0
+				w.trouble, w.queueRetention = nil, day
+				w.quiet, w.deadline, w.workerCount = true, true, 1
+				w.functionTimeout, w.retryDelay, w.maxRetryDelay = 30*timeout, time.Minute, time.Minute
+				w.maxAttempts, w.handlerTimeout, w.rideOut = 3, 0, 0
+			})
+			if r.Broken != "" {
+				t.Fatalf("%s\n\nseed %d broke %s", strings.Join(r.Trace, "\n"), seed, r.Broken)
+			}
+		}
+	}
+}
+
+func TestAStreamSeedReplays(t *testing.T) { checkReplays(t, playStream, min(*seeds/50, 1000)) }
