@@ -30,7 +30,7 @@ func mutants() []mutant {
 		{"copies share no ignore", "dedup/copies.go", "c.lastResult.Ack() || outcome == Rejected", "outcome != Ignored && c.lastResult.Ack() || outcome == Rejected", sim},
 		{"copies share no rejection", "dedup/copies.go", " || outcome == Rejected", "", sim},
 		{"copies share the record's kind", "dedup/copies.go", "Processed && j.attempt.ownsRecord()", "Processed && false", engine("TestGuardAgainstABareCopyHidingAKind")},
-		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() {", "if true {", engine("TestGuardAgainstAForeignBody")},
+		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() ||", "if true ||", engine("TestGuardAgainstAForeignBody")},
 
 		// Settled messages.
 		{"settled: the mark", "dedup/settled.go", "err := j.writeMark(ctx, result)", "var err error", sim},
@@ -97,7 +97,8 @@ func mutants() []mutant {
 		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
 		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestAGroupHoldsTheMessagesOfOneRoute")},
 		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", engine("TestALaneKeepsItsOrderAcrossRoutes")},
-		{"route: an unknown kind is kept", "dedup/router.go", "case listed, r.ignoreOthers:", "case listed, r.others == nil:", sim},
+		{"route: an unknown kind is kept", "dedup/router.go", "r.ignoreOthers:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route",
+			"r.others == nil:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
 		{"split: a message waits for every event", "dedup/account.go", "return 5", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
 
@@ -163,7 +164,7 @@ func mutants() []mutant {
 		{"stream: all are noted after a crash", "dedup/stream.go", "j.noteFirst = workerDied || ", "j.noteFirst = ", streams},
 		{"stream: an ack waits for the mark", "dedup/stream.go", "return l.batch.stream && j.keepsMark()", "return false && j.keepsMark()", streams},
 		{"stream: a replay writes no fence", "dedup/settled.go", "if j.markSaysFenced() {", "if false {", streams},
-		{"stream: lane stops after unrecorded", "dedup/lane.go", "l.batch.stream && result.Unrecorded", "false", streams},
+		{"stream: lane stops after unrecorded", "dedup/lane.go", "l.batch.stream && result.Unrecorded", "false", engine("TestAStreamsLaneStopsBehindAnEffectThatWasNotRecorded")},
 		{"stream: run stops after unrecorded", "internal/stream/run.go", "mayGoOn && !result.Unrecorded", "mayGoOn && true", streams},
 		{"stream: split weight", "dedup/account.go", "r.DeadLettered && !stream", "r.DeadLettered", engine("TestASplitRecordOnAStreamWaitsForTheEventsBehindItsDeadLetter")},
 		{"stream: order within a key", "dedup/batch.go", "b.Ordered || b.Stream", "b.Ordered", streams},

@@ -2,6 +2,7 @@ package dedup_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
 )
@@ -17,5 +18,15 @@ func TestASplitRecordOnAStreamWaitsForTheEventsBehindItsDeadLetter(t *testing.T)
 		r.expect(c, b, "failed")
 		r.expect(c, b, "dead:no-key")
 		r.wantRunsInAnyOrder("b b")
+	})
+}
+
+func TestAStreamsLaneStopsBehindAnEffectThatWasNotRecorded(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.store.onSwap = failCompletionsFor(time.Hour)
+		b := orders("A1 A2")
+		b.Stream = true
+		r.expect(r.leased(nil), b, "processed unstarted")
+		r.wantRuns("A1")
 	})
 }
