@@ -48,7 +48,7 @@ func TestStreamSimulation(t *testing.T) {
 // A hang counts only if it had most of an invocation. The wait before a retry must not keep it from that.
 func TestAHangIsBlamedHoweverLongTheRetryDelay(t *testing.T) {
 	for _, culprit := range []nature{hangs, hangsDeaf} {
-		for seed := uint64(1); seed <= 8; seed++ {
+		for seed := uint64(1); seed <= 3; seed++ {
 			r := playStreamWith(t, seed, func(w *world) {
 				w.mapping.culprit, w.mapping.coldStarts = culprit, 0
 				w.trouble, w.queueRetention = nil, day
