@@ -160,6 +160,8 @@ func (r *run) takeResults(ctx context.Context, indexes []int, results []dedup.Re
 			mayGoOn = mayGoOn && !result.Unrecorded
 			if result.DeadLettered {
 				r.runner.histories.Add(record.ID, history{settled: true})
+			} else {
+				r.runner.histories.Remove(record.ID) // or a replay would take its old turns for failures
 			}
 		case result.Outcome == dedup.Unstarted && hasDeadline:
 			blocked[lane] = true

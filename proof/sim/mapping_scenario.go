@@ -84,12 +84,13 @@ func (m *mapping) choose() {
 		w.functionTimeout, w.retryDelay, w.maxRetryDelay = pick(w, 10*timeout, 20*timeout), 2*time.Second, time.Minute
 	}
 	w.chooseLimits()
-	// These two are known limits. See TestStreamSimulation.
+	// These are known limits. See TestStreamSimulation.
 	if w.rideOut > 0 {
 		m.coldStarts = 0
 	}
 	if !w.mode.keepsRecords() {
 		w.rate = 0
+		m.coldStarts /= 10
 	}
 	if w.setting("outage", 0.1) {
 		m.chooseOutage()

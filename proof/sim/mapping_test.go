@@ -31,7 +31,8 @@ func expectedOnStreams() (names []string) {
 // The mapping is a model. The seeds leave out, or excuse, these known limits:
 //
 //   - Repeatable mode cannot isolate a record that kills the process, and runs a replayed tail again.
-//     If that tail takes a whole invocation, as under a low Rate, the shard may not move on.
+//     If that tail takes a whole invocation, as under a low Rate, the shard may not move on. It
+//     counts failures in memory, so poison blocks its shard until one process has seen them all.
 //   - With RideOut, a failing record is blamed only on the evidence in seemsToBePoison. So lone
 //     poison, or five at once, waits out RideOut. An outage of over 15 minutes that begins in the
 //     middle of a batch may cost up to four records; the outages here are shorter.
@@ -60,6 +61,12 @@ func TestAHangIsBlamedHoweverLongTheRetryDelay(t *testing.T) {
 				t.Fatalf("%s\n\nseed %d broke %s", strings.Join(r.Trace, "\n"), seed, r.Broken)
 			}
 		}
+	}
+}
+
+func TestAReplayDoesNotTakeAnOldDeferralForAFailure(t *testing.T) {
+	if r := playStream(t, 7818); r.Broken != "" {
+		t.Fatal(r.Broken)
 	}
 }
 
