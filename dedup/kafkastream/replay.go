@@ -126,7 +126,7 @@ func (r *replayer) sendBack(why error, messages ...types.Message) {
 	r.alarm("returning to the dead-letter queue what cannot be replayed", why, "message_id", aws.ToString(messages[0].MessageId))
 	for _, m := range messages {
 		ctx, cancel := context.WithTimeout(r.work, r.cfg.Timeout)
-		_, err := r.queue.SendMessage(ctx, r.copyOf(m, why))
+		_, err := r.queue.SendMessage(ctx, r.copyOf(m, why), sqsapi.InRegionOf(r.cfg.DeadLetterURL))
 		cancel()
 		if err != nil {
 			r.warn("could not return a message to the dead-letter queue", err, "message_id", aws.ToString(m.MessageId))

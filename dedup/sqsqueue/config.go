@@ -36,7 +36,8 @@ type Config struct {
 	// AWS is used to make a client with timeouts and retries fit for Lambda.
 	AWS aws.Config
 
-	// Client, if set, is used as it is, in place of that one.
+	// Client, if set, is used in place of that one. With either, a call goes to the
+	// Region that its queue's URL names.
 	Client Client
 
 	// DeadLetterURL is the queue to which rejected messages go at once, with

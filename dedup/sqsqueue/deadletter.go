@@ -6,12 +6,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
-	"strings"
 	"sync"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
@@ -37,7 +35,7 @@ func (h *Handler) deadLetterer(messages []events.SQSMessage) func(context.Contex
 
 // deadLetter copies a message as it came, and adds a note where there is room.
 func (h *Handler) deadLetter(ctx context.Context, m *events.SQSMessage, r dedup.Result) error {
-	if a, err := arn.Parse(m.EventSourceARN); err == nil && strings.HasSuffix(h.cfg.DeadLetterURL, "/"+a.AccountID+"/"+a.Resource) {
+	if sqsapi.IsURLOf(h.cfg.DeadLetterURL, m.EventSourceARN) {
 		return errors.New("Config.DeadLetterURL is the queue that the message came from")
 	}
 	in := &sqs.SendMessageInput{QueueUrl: &h.cfg.DeadLetterURL, MessageBody: &m.Body, MessageAttributes: map[string]types.MessageAttributeValue{}}
@@ -65,14 +63,14 @@ func (h *Handler) deadLetter(ctx context.Context, m *events.SQSMessage, r dedup.
 			noted.MessageAttributes = maps.Clone(in.MessageAttributes)
 			noted.MessageAttributes[deadletter.Attribute] = types.MessageAttributeValue{DataType: aws.String("String"), StringValue: aws.String(note.String())}
 			// The size limit is the queue's own setting, so only SQS knows if there is room.
-			_, err := h.cfg.Client.SendMessage(ctx, &noted)
+			_, err := h.cfg.Client.SendMessage(ctx, &noted, sqsapi.InRegionOf(h.cfg.DeadLetterURL))
 			if api, ok := errors.AsType[smithy.APIError](err); !ok || api.ErrorCode() != "InvalidParameterValue" {
 				return err
 			}
 		}
 	}
 	// There is no room even for the message's ids. A redrive finds the same, and says so.
-	_, err := h.cfg.Client.SendMessage(ctx, in)
+	_, err := h.cfg.Client.SendMessage(ctx, in, sqsapi.InRegionOf(h.cfg.DeadLetterURL))
 	return err
 }
 

@@ -95,7 +95,7 @@ func (h *Handler) queueURL(ctx context.Context, queueARN string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	out, err := h.cfg.Client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &a.Resource, QueueOwnerAWSAccountId: &a.AccountID})
+	out, err := h.cfg.Client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &a.Resource, QueueOwnerAWSAccountId: &a.AccountID}, sqsapi.InRegionOf(queueARN))
 	if err != nil {
 		return "", err
 	}

@@ -91,7 +91,8 @@ func Poll(ctx context.Context, consumer *dedup.Consumer, cfg PollConfig) error {
 	const name = types.QueueAttributeNameQueueArn
 	limited, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	out, err := client.GetQueueAttributes(limited, &sqs.GetQueueAttributesInput{QueueUrl: &cfg.QueueURL, AttributeNames: []types.QueueAttributeName{name}})
+	in := &sqs.GetQueueAttributesInput{QueueUrl: &cfg.QueueURL, AttributeNames: []types.QueueAttributeName{name}}
+	out, err := client.GetQueueAttributes(limited, in, sqsapi.InRegionOf(cfg.QueueURL))
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {

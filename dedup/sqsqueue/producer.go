@@ -23,7 +23,8 @@ type ProducerClient interface {
 
 // A Producer sends messages under ids of their own, so that a consumer can tell
 // a resend from a new message. It also serves as dedup.Config.Outbox. It is safe
-// for concurrent use, and needs sqs:SendMessage on each queue.
+// for concurrent use, and needs sqs:SendMessage on each queue. A message goes to the
+// Region that its queue's URL names.
 type Producer struct{ client ProducerClient }
 
 var _ dedup.Sender = (*Producer)(nil)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsonce/sqsonce/internal/redelivery"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const (
@@ -95,7 +96,7 @@ func (h *Handler) readRetention(ctx context.Context, queueARN string) (time.Dura
 		return 0, err
 	}
 	const name = types.QueueAttributeNameMessageRetentionPeriod
-	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{name}})
+	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{name}}, sqsapi.InRegionOf(url))
 	if err != nil {
 		return 0, err
 	}

@@ -56,7 +56,7 @@ func Receive(ctx context.Context, client receiver, url string, n int, visibility
 		WaitTimeSeconds:             seconds(wait),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
-	})
+	}, InRegionOf(url))
 	if err != nil {
 		return nil, fmt.Errorf("receive from %s: %w", url, err)
 	}
@@ -66,7 +66,7 @@ func Receive(ctx context.Context, client receiver, url string, n int, visibility
 // Delete removes the messages that have these receipt handles.
 func Delete(ctx context.Context, client deleter, url string, receipts []string) error {
 	return inCalls(ctx, "delete from "+url, receipts, func(chunk []string) ([]types.BatchResultErrorEntry, error) {
-		out, err := client.DeleteMessageBatch(ctx, deleteInput(url, chunk))
+		out, err := client.DeleteMessageBatch(ctx, deleteInput(url, chunk), InRegionOf(url))
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +77,7 @@ func Delete(ctx context.Context, client deleter, url string, receipts []string) 
 // DeleteBatch removes up to MaxEntries messages in one call. For each receipt
 // handle, it reports whether SQS confirmed the deletion.
 func DeleteBatch(ctx context.Context, client deleter, url string, receipts []string) ([]bool, error) {
-	out, err := client.DeleteMessageBatch(ctx, deleteInput(url, receipts))
+	out, err := client.DeleteMessageBatch(ctx, deleteInput(url, receipts), InRegionOf(url))
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func Hide(ctx context.Context, client hider, url string, hidings []Hiding) error
 				Id: new(strconv.Itoa(i)), ReceiptHandle: &h.Receipt, VisibilityTimeout: seconds(h.For),
 			})
 		}
-		out, err := client.ChangeMessageVisibilityBatch(ctx, in)
+		out, err := client.ChangeMessageVisibilityBatch(ctx, in, InRegionOf(url))
 		if err != nil {
 			return nil, err
 		}

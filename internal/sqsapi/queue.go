@@ -25,7 +25,7 @@ func CompareSequence(a, b string) int {
 func QueueAttributes(ctx context.Context, client *sqs.Client, url string) (map[string]string, error) {
 	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
 		QueueUrl: &url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
-	})
+	}, InRegionOf(url))
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func SendInOrder(ctx context.Context, client Client, queueURL string, messages [
 		indexes[i] = i
 	}
 	for _, batch := range batches(messages, indexes, MaxSize) {
-		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch))
+		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch), InRegionOf(queueURL))
 		if err != nil {
 			return 0, err
 		}
@@ -146,7 +146,7 @@ func sendInput(queueURL string, messages []Message, batch []int) *sqs.SendMessag
 // sendBatch fills in errs for a batch. It returns an error if a whole call failed.
 func sendBatch(ctx context.Context, client Client, queueURL string, messages []Message, batch []int, errs []error) error {
 	for try := 1; ; try++ {
-		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch))
+		out, err := client.SendMessageBatch(ctx, sendInput(queueURL, messages, batch), InRegionOf(queueURL))
 		var again []int
 		for _, i := range batch {
 			retry := false

@@ -34,7 +34,7 @@ func (r *Runner) DeadLetter(ctx context.Context, record *Record, result dedup.Re
 			in.MessageGroupId = aws.String(hash([]byte(record.Lane()))) // a key can be any bytes
 			in.MessageDeduplicationId = aws.String(rand.Text())
 		}
-		if _, err := r.cfg.Client.SendMessage(ctx, in); err != nil {
+		if _, err := r.cfg.Client.SendMessage(ctx, in, sqsapi.InRegionOf(r.cfg.DeadLetterURL)); err != nil {
 			return err
 		}
 	}
