@@ -61,7 +61,7 @@ func (o *dlqOptions) open(cmd *cobra.Command) (aws.Config, consumer, error) {
 		return cfg, c, err
 	}
 	if c.DLQURL == "" {
-		return cfg, c, errors.New("no dead-letter queue; give --dlq or --stack")
+		return cfg, c, o.lacks("no dead-letter queue is known", "--dlq QUEUE")
 	}
 	return cfg, c, nil
 }

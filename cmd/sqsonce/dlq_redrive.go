@@ -58,8 +58,7 @@ the run.`,
 	f.Float64Var(&o.Rate, "rate", 0, "move or replay at most `N` messages a second (default: no limit)")
 	f.BoolVar(&o.DryRun, "dry-run", false, "show what would move, but send and delete nothing")
 	f.BoolVar(&o.AllowNewID, "allow-new-id", false, "also move messages with no room to carry their first id; a consumer keyed on the message id or the deduplication id may repeat them")
-	f.BoolVar(&o.AnySource, "any-source", false, "also move messages that came from a queue other than the destination and, with --to, records that a function dead-lettered")
-	f.StringVar(&o.Function, "function", "", "replay a stream's records through the function `NAME` (default: the one that dead-lettered each)")
+	f.BoolVar(&o.AnySource, "any-source", false, "also move messages that came from a queue other than the destination and, with --to, records that a function dead-lettered; with --function, those of another")
 	f.StringVar(&o.ReplayQueue, "to", "", "move a stream's records to the `QUEUE` that a Kafka worker polls for replays")
 	cmd.MarkFlagsMutuallyExclusive("function", "to")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask before moving")
@@ -77,6 +76,7 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	o.Function = c.invoked
 	client := sqs.NewFromConfig(cfg)
 	o.ReplayQueue, err = locateQueue(cmd.Context(), client, o.ReplayQueue)
 	if err != nil {

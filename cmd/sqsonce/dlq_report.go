@@ -37,7 +37,7 @@ func printRedrive(w io.Writer, r dlq.Report, stuck []dlq.Move) {
 		{dlq.NoQueue, "with no source queue to go back to; give --queue or --stack"},
 		{dlq.NotDone, "whose replay failed"},
 		{dlq.NoFunction, "with no function to replay them; give --to for a Kafka worker, or --function"},
-		{dlq.OtherConsumer, "that a function dead-lettered; leave out --to, or see --any-source"},
+		{dlq.OtherConsumer, "that a function dead-lettered; leave out --to, give its name as --function, or see --any-source"},
 		{dlq.Incomplete, "with parts that were not found"},
 		{dlq.NoRecord, "in which a mapping names records that it dropped; read those from the stream before they expire"},
 	} {

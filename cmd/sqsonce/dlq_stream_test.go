@@ -95,6 +95,10 @@ func (l *ledger) wantBooked(want ...string) {
 }
 
 func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet { // a function with no mappings and no environment
+		fmt.Fprint(w, "{}")
+		return
+	}
 	function, isInvoke := strings.CutSuffix(r.URL.Path, "/invocations")
 	if !isInvoke {
 		l.rest.ServeHTTP(w, r)
@@ -185,6 +189,7 @@ func testStreamReplay(l *ledger) {
 	l.wantBooked("b-11")
 
 	l.refuse("nothing")
+	l.expect(1, "", "dlq redrive -y --function other --dlq "+l.dead, "that a function dead-lettered")
 	l.expect(0, "", "dlq redrive -y --function ledger --dlq "+l.dead, "Replayed 2 through ledger")
 	l.deliver(ledgerARN, 9, "a", entry("a-9", 0)) // the replay had the same key
 	l.wantBooked("b-11", "a-9", "a-10")

@@ -13,35 +13,44 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var flags awsFlags
+	t := target{wholeStack: true}
 	var o doctor.Options
 	cmd := &cobra.Command{
-		Use:   "doctor {--stack NAME | FUNCTION...}",
+		Use:   "doctor [FUNCTION...]",
 		Short: "Find settings that lose or repeat messages",
 		Long: `Inspect deployed Lambda functions that read SQS, Kinesis, DynamoDB Streams or Kafka,
 with their mappings, queues and record tables, for settings that lose or repeat
 messages, and give the fix for each.
 The functions need not use the sqsonce library. Nothing is changed.
 
+Name functions as arguments or with --function, give --stack for all of a stack's,
+or give neither for what sqsonce use has saved.
+
 The exit status is 1 if a fault is found, or if a check could not be made.`,
 		Example: `  sqsonce doctor --stack orders
   sqsonce doctor ship-orders:live --table idempotency --json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := flags.config(cmd.Context())
+			functions, err := t.doctorsFunctions(cmd, args)
+			if err != nil {
+				return err
+			}
+			cfg, err := t.config(cmd.Context())
 			if err != nil {
 				return err
 			}
 			status := newStatus(cmd.ErrOrStderr())
-			o.Stack = flags.stack
-			o.Functions = args
+			o.Stack = t.stack
+			o.Functions = functions
+			o.Table = t.table
+			o.Layout = t.layout
 			o.Progress = func(function string) { status.progress("Examining " + terminal.Printable(function)) }
 			report, err := doctor.Examine(cmd.Context(), cfg, o)
 			status.clear()
 			if err != nil {
 				return err
 			}
-			if !flags.json {
+			if !t.json {
 				printDiagnosis(cmd.OutOrStdout(), report)
 			} else if err := printJSON(cmd.OutOrStdout(), report); err != nil {
 				return err
@@ -52,13 +61,31 @@ The exit status is 1 if a fault is found, or if a check could not be made.`,
 			return nil
 		},
 	}
-	flags.register(cmd)
+	t.awsFlags.register(cmd)
 	f := cmd.Flags()
-	f.StringVar(&o.Table, "table", "", "check `NAME` as the record table (default: the one in DEDUP_TABLE, IDEMPOTENCY_TABLE or the like)")
+	f.StringVar(&t.table, "table", "", "check `NAME` as the record table (default: the one in DEDUP_TABLE, IDEMPOTENCY_TABLE or the like)")
 	f.StringVar(&o.TTLAttribute, "ttl-attribute", "", "the `NAME` of the attribute that holds a record's expiry (default: the layout's, or expiration)")
-	f.StringVar(&o.Layout, "layout", "", layoutHelp+" (default: DEDUP_LAYOUT)")
+	f.StringVar(&t.layout, "layout", "", layoutHelp+" (default: DEDUP_LAYOUT)")
 	f.IntVar(&o.MaxAttempts, "max-attempts", 0, fmt.Sprintf("the consumer's attempt limit (default: %d, for a function with DEDUP_TABLE)", dedup.DefaultMaxAttempts))
 	return cmd
+}
+
+// doctorsFunctions completes the target, and returns the functions to examine. A lone
+// argument stands for --function. Several cannot share what was saved for one.
+func (t *target) doctorsFunctions(cmd *cobra.Command, args []string) ([]string, error) {
+	if t.function != "" {
+		args = append(args, t.function)
+	}
+	if len(args) > 1 || len(args) == 1 && (t.stack != "" || args[0] == "") {
+		return args, nil
+	}
+	if len(args) == 1 {
+		t.function = args[0]
+	}
+	if err := t.prepare(cmd); err != nil || t.function == "" {
+		return nil, err
+	}
+	return []string{t.function}, nil
 }
 
 const rideOutCaveat = `

@@ -179,6 +179,7 @@ func TestDoctorRules(t *testing.T) {
 		{"low-max-receive-count", func(p *patient) { clear(p.env); p.env["IDEMPOTENCY_TABLE"] = "SECRET"; p.redrive("4") }},
 		{"short-dead-letter-retention", func(p *patient) { p.queues["dead"]["MessageRetentionPeriod"] = "345600" }},
 		{"dead-letter-url-mismatch", func(p *patient) { p.env["DLQ_URL"] = "https://SECRET.example/111122223333/undead" }},
+		{"dead-letter-url-mismatch", func(p *patient) { p.env["DLQ_URL"] = "https://sqs.eu-west-1.amazonaws.com/111122223333/dead" }},
 		{"low-reserved-concurrency", func(p *patient) { p.concurrency["ReservedConcurrentExecutions"] = 19 }},
 		{"low-reserved-concurrency", func(p *patient) { p.concurrency["ReservedConcurrentExecutions"] = 0 }},
 		{"low-reserved-concurrency", func(p *patient) {
@@ -209,6 +210,8 @@ func TestDoctorRules(t *testing.T) {
 		{"unchecked", func(p *patient) { p.fails["configuration"] = denied }},
 		{"unchecked", func(p *patient) { p.fails["concurrency"] = denied }},
 		{"unchecked", func(p *patient) { p.fails["GetQueueUrl"] = denied }},
+		{"unchecked", func(p *patient) { p.fails["GetQueueUrl"] = "QueueDoesNotExist" }}, // how SQS denies it
+		{"unchecked", func(p *patient) { p.fails["GetQueueUrl"], p.fails["GetQueueAttributes"] = "QueueDoesNotExist", denied }},
 		{"unchecked", func(p *patient) { p.fails["GetQueueAttributes"] = denied }},
 		{"unchecked", func(p *patient) { p.fails["DescribeTable"] = denied }},
 		{"unchecked", func(p *patient) { p.fails["DescribeTimeToLive"] = denied }},

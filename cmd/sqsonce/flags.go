@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -19,13 +16,14 @@ import (
 // awsFlags are the flags of every command that talks to AWS.
 type awsFlags struct {
 	profile, region, endpoint string
-	stack                     string
+	stack, function           string
 	json                      bool
 }
 
 func (f *awsFlags) register(cmd *cobra.Command) {
 	p := cmd.PersistentFlags()
 	p.StringVar(&f.stack, "stack", "", "find resources in the CloudFormation stack `NAME`")
+	p.StringVar(&f.function, "function", "", "find resources from the Lambda function `NAME`, NAME:ALIAS or ARN; see sqsonce use --help")
 	p.StringVar(&f.profile, "profile", "", "use this AWS profile (default: AWS_PROFILE)")
 	p.StringVar(&f.region, "region", "", "use this AWS region (default: AWS_REGION, or the profile's)")
 	p.StringVar(&f.endpoint, "endpoint", "", "send AWS calls to `URL`, such as an emulator (default: AWS_ENDPOINT_URL)")
@@ -42,25 +40,4 @@ func (f *awsFlags) config(ctx context.Context) (aws.Config, error) {
 		err = errors.New("no AWS region is set; give --region or set AWS_REGION")
 	}
 	return awsclient.Whole(cfg), err
-}
-
-// printJSON writes a value as JSON. It escapes DEL and the C1 control characters,
-// which JSON allows but terminals act on.
-func printJSON(w io.Writer, v any) error {
-	var plain, safe strings.Builder
-	enc := json.NewEncoder(&plain)
-	enc.SetIndent("", "  ")
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return err
-	}
-	for _, r := range plain.String() {
-		if r != '\n' && unicode.IsControl(r) {
-			fmt.Fprintf(&safe, `\u%04x`, r)
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	_, err := io.WriteString(w, safe.String())
-	return err
 }

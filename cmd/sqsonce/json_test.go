@@ -5,9 +5,10 @@ import (
 	"testing"
 )
 
-func TestJSONHoldsNoControlCharacters(t *testing.T) {
+func TestJSONHoldsNothingThatATerminalActsOnOrHides(t *testing.T) {
 	var out strings.Builder
-	if err := printJSON(&out, "é\x1b\x7f\u009b"); err != nil || out.String() != `"é\u001b\u007f\u009b"`+"\n" {
+	err := printJSON(&out, "é😀 \x1b\x7f\u009b\u202e\u2066\u200f\u061c\u200b\ufeff\U000e0041")
+	if want := `"é😀 \u001b\u007f\u009b\u202e\u2066\u200f\u061c\u200b\ufeff\udb40\udc41"` + "\n"; err != nil || out.String() != want {
 		t.Errorf("printed %q, %v", out.String(), err)
 	}
 }

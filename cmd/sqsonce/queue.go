@@ -16,21 +16,23 @@ import (
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
-// locateQueue returns the URL of a queue given by URL, ARN or name.
+// locateQueue returns the URL of a queue given by URL, ARN or name. A command works
+// in one Region, so a queue in another is refused.
 func locateQueue(ctx context.Context, client *sqs.Client, queue string) (string, error) {
+	if named, own := sqsapi.Region(queue), client.Options().Region; named != "" && !strings.Contains(own, named) {
+		return "", fmt.Errorf("queue %s is not in %s; give --region %s", queue, own, named)
+	}
 	if queue == "" || strings.Contains(queue, "://") {
 		return queue, nil
 	}
 	in := sqs.GetQueueUrlInput{QueueName: &queue}
 	if a, err := arn.Parse(queue); err == nil {
-		// Asking here would find a queue of the same name in the wrong Region.
-		if region := client.Options().Region; a.Region != region {
-			return "", fmt.Errorf("queue %s is not in %s; give --region %s", queue, region, a.Region)
-		}
 		in = sqs.GetQueueUrlInput{QueueName: &a.Resource, QueueOwnerAWSAccountId: &a.AccountID}
 	}
 	out, err := client.GetQueueUrl(ctx, &in)
-	if err != nil {
+	if isMissingQueue(err) {
+		return "", fmt.Errorf("%w, and that you are allowed sqs:GetQueueUrl", queueReadError(client, queue, err))
+	} else if err != nil {
 		return "", queueReadError(client, queue, err)
 	}
 	return emulator.QueueURL(aws.ToString(client.Options().BaseEndpoint), aws.ToString(out.QueueUrl)), nil
@@ -52,10 +54,13 @@ func redriveTarget(ctx context.Context, client *sqs.Client, url string) (string,
 }
 
 func queueReadError(client *sqs.Client, queue string, err error) error {
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		if code := api.ErrorCode(); code == "QueueDoesNotExist" || code == "AWS.SimpleQueueService.NonExistentQueue" {
-			return fmt.Errorf("queue %s does not exist in %s; check its name, --region and --profile", queue, client.Options().Region)
-		}
+	if isMissingQueue(err) {
+		return fmt.Errorf("queue %s does not exist in %s; check its name, --region and --profile", queue, client.Options().Region)
 	}
 	return fmt.Errorf("reading queue %s: %w", queue, err)
+}
+
+func isMissingQueue(err error) bool {
+	api, ok := errors.AsType[smithy.APIError](err)
+	return ok && (api.ErrorCode() == "QueueDoesNotExist" || api.ErrorCode() == "AWS.SimpleQueueService.NonExistentQueue")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -91,8 +90,8 @@ func (t *target) lookUp(ctx context.Context, args []string) ([]records.Entry, er
 	if owners := ownersOfID(consumers, args); len(owners) > 0 {
 		return lookUpID(ctx, cfg, owners, args[0])
 	}
-	if consumers[0].Name == "" {
-		return nil, errors.New("a key needs --consumer or --stack; or give a record id, such as 'payments#o-1'")
+	if consumers, err = t.withNames(ctx, cfg, consumers); err != nil {
+		return nil, err
 	}
 	tables, err := openTables(ctx, cfg, consumers)
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,13 +16,17 @@ import (
 const layoutHelp = "the records' `LAYOUT`, such as key=PK,sort=SK,prefix=DEDUP#,sort-value=RECORD,expiry=ttl"
 
 // A place is where a consumer keeps its records.
-type place struct{ Table, Layout string }
+type place struct {
+	Table, Layout string
+
+	infer bool // an empty Layout is to be worked out from the table, not taken for the default
+}
 
 // placeIn finds consumer x's records in a stack's outputs. Beside DedupTableName, an
 // XTableName with no layout is taken to hold the consumer's own data.
 func placeIn(outputs map[string]string, x string) place {
-	own := place{outputs[x+"TableName"], outputs[x+"TableLayout"]}
-	shared := place{outputs["DedupTableName"], outputs["DedupTableLayout"]}
+	own := place{Table: outputs[x+"TableName"], Layout: outputs[x+"TableLayout"]}
+	shared := place{Table: outputs["DedupTableName"], Layout: outputs["DedupTableLayout"]}
 	if own.Table != "" && (own.Layout != "" || shared.Table == "") {
 		return own
 	}
@@ -33,10 +38,10 @@ func (t *target) registerLayout(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("layout", cobra.NoFileCompletions) // fails only for a missing flag
 }
 
-// overridePlaces applies --table and --layout. A stack's layout stays with its table.
+// overridePlaces applies --table and --layout. A layout that was found stays with its table.
 func (t *target) overridePlaces(consumers []consumer) error {
 	if t.table != "" {
-		chosen := place{Table: t.table}
+		chosen := place{Table: t.table, infer: t.function != ""}
 		if i := slices.IndexFunc(consumers, func(c consumer) bool { return c.Table == t.table }); i >= 0 {
 			chosen = consumers[i].place
 		}
@@ -67,12 +72,21 @@ func places(consumers []consumer) []place {
 	return all
 }
 
+func (p place) layout(ctx context.Context, cfg aws.Config) (recorditem.Layout, error) {
+	if p.infer && p.Layout == "" {
+		return records.InferLayout(ctx, cfg, p.Table)
+	}
+	return recorditem.ParseLayout(p.Layout)
+}
+
 // openTables opens the consumers' tables, in the order of [places].
 func openTables(ctx context.Context, cfg aws.Config, consumers []consumer) ([]*records.Table, error) {
 	var tables []*records.Table
 	for _, p := range places(consumers) {
-		layout, err := recorditem.ParseLayout(p.Layout)
-		if err != nil {
+		layout, err := p.layout(ctx, cfg)
+		if unknown, ok := errors.AsType[*records.UnknownLayoutError](err); ok {
+			return nil, fmt.Errorf("%w; give %s with the consumer's own values, or save that with sqsonce use", err, unknown.Flag)
+		} else if err != nil {
 			return nil, err
 		}
 		table, err := records.Open(ctx, cfg, p.Table, layout)
@@ -92,7 +106,18 @@ func (t *target) resolveTables(ctx context.Context) (aws.Config, []consumer, err
 	}
 	consumers = slices.DeleteFunc(consumers, func(c consumer) bool { return c.Table == "" })
 	if len(consumers) == 0 {
-		return cfg, nil, fmt.Errorf("stack %s has no output DedupTableName; give --table", t.stack)
+		return cfg, nil, t.lacksTable()
 	}
 	return cfg, consumers, nil
+}
+
+func (t *target) lacksTable() error {
+	what := "no table of records is known"
+	switch {
+	case t.stack != "":
+		what = "stack " + t.stack + " has no output DedupTableName"
+	case t.function != "":
+		what = "function " + t.function + " shows no DEDUP_TABLE"
+	}
+	return t.lacks(what, "--table NAME")
 }

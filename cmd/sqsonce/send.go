@@ -83,7 +83,7 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 		return err
 	}
 	if c.QueueURL == "" {
-		return errors.New("no queue to send to; give --queue or --stack")
+		return o.lacks("no queue to send to", "--queue QUEUE")
 	}
 	read, messages, err := o.prepare(cmd, file, c.QueueURL)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
 	"github.com/sqsonce/sqsonce/dedup"
+	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
@@ -54,10 +55,11 @@ func statusCommand() *cobra.Command {
   doubt      an attempt ended, and may have had its effect
   committed  the effect happened, but its outgoing messages are unsent
   unknown    not readable by this release
-  failing    the handler failed, with no effect
+  failing    the handler failed; its steps may have happened
 
 It receives no message and changes nothing. Depths are SQS's estimates.`,
 		Example: `  sqsonce status --stack shop
+  sqsonce status --function ship-orders
   sqsonce status --queue orders --table records --consumer orders --json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -96,6 +98,11 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 				return printJSON(cmd.OutOrStdout(), report)
 			}
 			report.print(cmd.OutOrStdout())
+			if report.Scan == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "\nRecords were not read:", terminal.Printable(t.lacksTable().Error()))
+			} else if t.function != "" && t.consumer == "" {
+				t.note("The counts cover the whole table, as %v", t.lacksName())
+			}
 			return nil
 		},
 	}
@@ -193,9 +200,6 @@ func (r *statusReport) print(w io.Writer) {
 		rows = append(rows, row)
 	}
 	printTable(w, header, rows)
-	if r.Scan == nil {
-		fmt.Fprintln(w, "\nRecords were not read; give --table.")
-	}
 	if r.troubled > 0 {
 		fmt.Fprintln(w)
 		printRecords(w, r.Sample)

@@ -5,35 +5,39 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/smithy-go"
 	"github.com/spf13/cobra"
 )
 
-// A target is the consumers that a command acts on, named by a stack, by flags,
-// or by a stack with flags that override it.
+// A target is the consumers that a command acts on, named by a function, by a stack or by
+// flags, which override both. Flags that are not given may come from [savedFile].
 type target struct {
 	awsFlags
 	consumer, queue, dlq, table, layout string
 
-	tableOnly bool // the command uses no queue, so it needs no rights to one
+	tableOnly  bool // the command uses no queue, so it needs no rights to one
+	changes    bool // the command changes something, so it must not guess
+	wholeStack bool // the command ignores --consumer
+	notes      io.Writer
 }
 
 // A consumer is the resources of one consumer. Any of them may be empty.
 type consumer struct {
 	Name, QueueURL, DLQURL, Function string
 	place
+
+	invoked string // the function that --function names, with the alias that its mappings invoke
 }
 
 func (t *target) register(cmd *cobra.Command) {
 	t.awsFlags.register(cmd)
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return t.prepare(cmd) }
 	p := cmd.PersistentFlags()
 	p.StringVar(&t.consumer, "consumer", "", "act on the consumer `NAME` alone, spelled as in its dedup.Config")
 	p.StringVar(&t.table, "table", "", "the `NAME` of the table of records")
@@ -51,22 +55,25 @@ func (t *target) register(cmd *cobra.Command) {
 // resolve finds every consumer that the flags name. If it succeeds, there is at least
 // one.
 func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
-	if t.stack == "" && t.queue == "" && t.dlq == "" && t.table == "" {
+	if t.stack+t.function+t.queue+t.dlq+t.table == "" {
 		if t.tableOnly {
-			return aws.Config{}, nil, errors.New("give --stack or --table")
+			return aws.Config{}, nil, errors.New("give --stack, --function or --table; sqsonce use saves them")
 		}
-		return aws.Config{}, nil, errors.New("give --stack, or name resources with --queue, --dlq or --table")
+		return aws.Config{}, nil, errors.New("give --stack or --function, or name resources with --queue, --dlq or --table; sqsonce use saves them")
 	}
 	cfg, err := t.config(ctx)
 	if err != nil {
 		return cfg, nil, err
 	}
 	consumers := []consumer{{}}
-	if t.stack != "" {
+	switch {
+	case t.stack != "":
 		consumers, err = t.fromStack(ctx, cfg)
-		if err != nil {
-			return cfg, nil, err
-		}
+	case t.function != "":
+		consumers[0], err = t.fromFunction(ctx, cfg)
+	}
+	if err != nil {
+		return cfg, nil, err
 	}
 	if len(consumers) > 1 && t.queue+t.dlq != "" {
 		return cfg, nil, t.ambiguous(consumers)
@@ -81,7 +88,7 @@ func (t *target) resolve(ctx context.Context) (aws.Config, []consumer, error) {
 		if t.tableOnly {
 			continue
 		}
-		if t.queue != "" {
+		if t.queue != "" && t.stack != "" {
 			c.DLQURL = "" // the stack's belongs to another queue
 		}
 		c.QueueURL, err = locateQueue(ctx, client, cmp.Or(t.queue, c.QueueURL))
@@ -115,68 +122,26 @@ func (t *target) resolveOne(ctx context.Context) (aws.Config, consumer, error) {
 	return cfg, consumers[0], nil
 }
 
+// lacks is the error of a command that needs something which was not found. flag supplies it.
+func (t *target) lacks(what, flag string) error {
+	use := "sqsonce use"
+	if name := t.name(); name != "" {
+		use += " " + name
+	}
+	return fmt.Errorf("%s; give %s, or save it with: %s %[2]s", what, flag, use)
+}
+
+// name returns the flag that names the function or the stack, if there is one.
+func (t *target) name() string {
+	return asFlags([]setting{{"function", &t.function}, {"stack", &t.stack}})
+}
+
 func (t *target) ambiguous(consumers []consumer) error {
 	return fmt.Errorf("stack %s has several consumers; choose one with --consumer: %s", t.stack, strings.Join(consumerNames(consumers), ", "))
 }
 
-// fromStack reads the stack's consumers, or the chosen one, from its outputs.
-func (t *target) fromStack(ctx context.Context, cfg aws.Config) ([]consumer, error) {
-	out, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &t.stack})
-	api, refused := errors.AsType[smithy.APIError](err)
-	if refused && strings.Contains(api.ErrorMessage(), "does not exist") || err == nil && len(out.Stacks) == 0 {
-		return nil, fmt.Errorf("stack %s does not exist in %s; check --stack, --region and --profile", t.stack, cfg.Region)
-	} else if err != nil {
-		return nil, fmt.Errorf("reading stack %s: %w", t.stack, err)
-	}
-	outputs := map[string]string{}
-	for _, o := range out.Stacks[0].Outputs {
-		outputs[aws.ToString(o.OutputKey)] = aws.ToString(o.OutputValue)
-	}
-	var all []consumer
-	for key := range outputs {
-		if x, ok := consumerOf(key, outputs); ok {
-			all = append(all, consumer{
-				Name: strings.ToLower(x), QueueURL: outputs[x+"QueueUrl"], DLQURL: outputs[x+"DeadLetterQueueUrl"],
-				place: placeIn(outputs, x), Function: outputs[x+"FunctionName"],
-			})
-		}
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("stack %s (%s) has no output named like OrdersQueueUrl or OrdersDeadLetterQueueUrl; name its resources with flags instead", t.stack, out.Stacks[0].StackStatus)
-	}
-	slices.SortFunc(all, func(a, b consumer) int { return cmp.Compare(a.Name, b.Name) })
-	if t.consumer == "" {
-		return all, nil
-	}
-	for _, c := range all {
-		if foldName(c.Name) == foldName(t.consumer) {
-			return []consumer{c}, nil
-		}
-	}
-	return nil, fmt.Errorf("stack %s has no consumer %q; it has %s", t.stack, t.consumer, strings.Join(consumerNames(all), ", "))
-}
-
-// consumerOf returns the start of a consumer's outputs, if key is the one that stands for
-// it. That is its queue or, as a stream's consumer has none, its dead-letter queue.
-func consumerOf(key string, outputs map[string]string) (prefix string, ok bool) {
-	prefix, isDeadLetters := strings.CutSuffix(key, "DeadLetterQueueUrl")
-	if !isDeadLetters {
-		return strings.CutSuffix(key, "QueueUrl")
-	}
-	if outputs[prefix+"FunctionName"] != "" {
-		return prefix, outputs[prefix+"QueueUrl"] == ""
-	}
-	// With no function of its own, it may belong to any of the stack's queues.
-	for other := range outputs {
-		if strings.HasSuffix(other, "QueueUrl") && !strings.HasSuffix(other, "DeadLetterQueueUrl") {
-			return "", false
-		}
-	}
-	return prefix, true
-}
-
 func (t *target) completeConsumer(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if t.stack == "" {
+	if _, err := t.adoptSaved(cmd); err != nil || t.stack == "" {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)

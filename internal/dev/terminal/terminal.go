@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -23,6 +24,22 @@ func Printable(s string) string {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 		s = s[size:]
+	}
+	return b.String()
+}
+
+// PrintableJSON returns JSON with the same value as text, in which whatever a terminal
+// would act on or hide is escaped. JSON itself allows DEL, C1 controls and direction overrides.
+func PrintableJSON(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r < ' ' || strconv.IsGraphic(r) { // in JSON, a raw character below a space is indentation
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
 	}
 	return b.String()
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/wiring"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
@@ -59,6 +60,8 @@ func (r *redrive) replayObjection(l Letter) (cause Cause, detail string) {
 	case l.Record == nil:
 		return Incomplete, l.Incomplete
 	case toQueue && l.Function != "" && !r.cfg.AnySource:
+		return OtherConsumer, l.Function
+	case !toQueue && l.Function != "" && !wiring.SameFunction(l.Function, r.functionFor(l)) && !r.cfg.AnySource:
 		return OtherConsumer, l.Function
 	case !toQueue && r.functionFor(l) == "":
 		return NoFunction, ""

@@ -4,41 +4,30 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/wiring"
 )
 
 type source = types.EventSourceMappingConfiguration
 
-// sources lists all the queue and stream mappings in the Region. Listing them for one function
-// would miss the mappings of its aliases, and the other readers of its queues.
+// sources lists all the queue and stream mappings in the Region, since other readers of
+// a function's queues matter too.
 func (g gatherer) sources(ctx context.Context) ([]source, error) {
-	var all []source
-	for p := lambda.NewListEventSourceMappingsPaginator(g.lambda, &lambda.ListEventSourceMappingsInput{}); p.HasMorePages(); {
-		page, err := p.NextPage(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("list event source mappings: %w", err)
-		}
-		for _, s := range page.EventSourceMappings {
-			if readsQueue(s) || streamSource(s) != "" {
-				all = append(all, s)
-			}
-		}
-	}
-	return all, nil
+	all, err := wiring.Mappings(ctx, g.lambda)
+	return slices.DeleteFunc(all, func(s source) bool { return !readsQueue(s) && streamSource(s) == "" }), err
 }
 
 // choose returns the mappings that the options ask about.
 func (g gatherer) choose(ctx context.Context, all []source) ([]source, error) {
 	wanted := func(s source) bool {
-		return slices.ContainsFunc(g.Functions, func(f string) bool { return invokes(s, f) })
+		return slices.ContainsFunc(g.Functions, func(f string) bool { return wiring.Invokes(s, f) })
 	}
 	for _, f := range g.Functions {
-		if !slices.ContainsFunc(all, func(s source) bool { return invokes(s, f) }) {
+		if !slices.ContainsFunc(all, func(s source) bool { return wiring.Invokes(s, f) }) {
 			return nil, fmt.Errorf("no SQS queue or stream triggers a function %q in %s; check the name, the region and the profile", f, g.region)
 		}
 	}
@@ -47,7 +36,7 @@ func (g gatherer) choose(ctx context.Context, all []source) ([]source, error) {
 		if err := g.stackResources(ctx, g.Stack, ids); err != nil {
 			return nil, err
 		}
-		wanted = func(s source) bool { return ids[aws.ToString(s.UUID)] || ids[unqualified(functionOf(s))] }
+		wanted = func(s source) bool { return ids[aws.ToString(s.UUID)] || ids[wiring.Unqualified(wiring.FunctionOf(s))] }
 	}
 	chosen := slices.DeleteFunc(slices.Clone(all), func(s source) bool { return !wanted(s) })
 	if len(chosen) == 0 {
@@ -79,24 +68,4 @@ func (g gatherer) stackResources(ctx context.Context, stack string, ids map[stri
 		}
 	}
 	return nil
-}
-
-// invokes reports whether s invokes function: a name or an ARN, with or without a qualifier.
-func invokes(s source, function string) bool {
-	have := functionOf(s)
-	if strings.Contains(function, ":function:") {
-		have = aws.ToString(s.FunctionArn)
-	}
-	return have == function || strings.HasPrefix(have, function+":")
-}
-
-// functionOf returns NAME or NAME:QUALIFIER.
-func functionOf(s source) string {
-	_, name, _ := strings.Cut(aws.ToString(s.FunctionArn), ":function:")
-	return name
-}
-
-func unqualified(function string) string {
-	name, _, _ := strings.Cut(function, ":")
-	return name
 }

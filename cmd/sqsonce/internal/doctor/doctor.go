@@ -58,7 +58,7 @@ func (r Report) Sound() bool { return len(r.Findings)+len(r.Unchecked) == 0 }
 // Examine makes only read calls. It returns an error if it finds nothing to examine.
 func Examine(ctx context.Context, cfg aws.Config, o Options) (Report, error) {
 	if (o.Stack == "") == (len(o.Functions) == 0) {
-		return Report{}, errors.New("give either --stack NAME or the names of functions")
+		return Report{}, errors.New("give either --function NAME or --stack NAME, or save one with sqsonce use")
 	}
 	if o.MaxAttempts < 0 {
 		return Report{}, errors.New("--max-attempts must not be negative")

@@ -6,22 +6,20 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	dynamotypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/wiring"
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
@@ -50,7 +48,7 @@ func (g gatherer) consumers(ctx context.Context) ([]consumer, error) {
 	}
 	byFunction := map[string][]source{}
 	for _, s := range chosen {
-		byFunction[functionOf(s)] = append(byFunction[functionOf(s)], s)
+		byFunction[wiring.FunctionOf(s)] = append(byFunction[wiring.FunctionOf(s)], s)
 	}
 	var consumers []consumer
 	for _, name := range slices.Sorted(maps.Keys(byFunction)) {
@@ -114,7 +112,7 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 		delay, _ := time.ParseDuration(env["RETRY_DELAY"]) // anything else is not meant for sqsonce
 		c.retryDelay = max(delay, 0)
 	}
-	switch variable := tableVariable(env); {
+	switch variable := wiring.TableVariable(env); {
 	case g.Table != "":
 		c.table = g.readTable(ctx, c, g.Table, "table "+g.Table)
 	case variable != "":
@@ -127,21 +125,8 @@ func (g gatherer) readFunction(ctx context.Context, c *consumer) {
 	}
 }
 
-// tableVariable returns the name of the variable that holds the record table. Powertools fixes none, so the rest are customary.
-func tableVariable(env map[string]string) string {
-	for _, name := range []string{
-		"DEDUP_TABLE", "IDEMPOTENCY_TABLE", "IDEMPOTENCY_TABLE_NAME", "IDEMPOTENCY_STORE_TABLE",
-		"IDEMPOTENCY_STORE_TABLE_NAME", "POWERTOOLS_IDEMPOTENCY_TABLE", "POWERTOOLS_IDEMPOTENCY_TABLE_NAME",
-	} {
-		if env[name] != "" {
-			return name
-		}
-	}
-	return ""
-}
-
 func (g gatherer) readConcurrency(ctx context.Context, c *consumer, all []source) {
-	name := unqualified(c.name) // versions and aliases share the reservation
+	name := wiring.Unqualified(c.name) // versions and aliases share the reservation
 	out, err := g.lambda.GetFunctionConcurrency(ctx, &lambda.GetFunctionConcurrencyInput{FunctionName: &name})
 	if err != nil {
 		c.couldNot("function", "lambda:GetFunctionConcurrency", err)
@@ -149,7 +134,7 @@ func (g gatherer) readConcurrency(ctx context.Context, c *consumer, all []source
 		c.reserved = new(int(*n))
 	}
 	for _, s := range all {
-		if readsQueue(s) && invokes(s, name) && !disabled(s) {
+		if readsQueue(s) && wiring.Invokes(s, name) && !disabled(s) {
 			c.demand += concurrency(s)
 		}
 	}
@@ -189,41 +174,6 @@ func (g gatherer) readMapping(ctx context.Context, c *consumer, s source, all []
 		m.deadLetter, m.deadLetterGone = g.readQueue(ctx, c, m.queue.deadLetterARN)
 	}
 	return m
-}
-
-func queueName(queueARN string) string { return queueARN[strings.LastIndex(queueARN, ":")+1:] }
-
-func (g gatherer) readQueue(ctx context.Context, c *consumer, queueARN string) (q *queue, gone bool) {
-	label := "queue " + queueName(queueARN)
-	a, err := arn.Parse(queueARN)
-	var found *sqs.GetQueueUrlOutput
-	if err == nil {
-		found, err = g.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &a.Resource, QueueOwnerAWSAccountId: &a.AccountID})
-	}
-	if _, ok := errors.AsType[*sqstypes.QueueDoesNotExist](err); ok {
-		return nil, true
-	} else if err != nil {
-		c.couldNot(label, "sqs:GetQueueUrl", err)
-		return nil, false
-	}
-	out, err := g.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: found.QueueUrl, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll}})
-	if err == nil {
-		q, err = parseQueue(out.Attributes)
-	}
-	if err != nil {
-		c.couldNot(label, "sqs:GetQueueAttributes", err)
-	}
-	return q, false
-}
-
-func parseQueue(attributes map[string]string) (*queue, error) {
-	redrive, policyErr := sqsapi.ParseRedrivePolicy(attributes)
-	visibility, visibilityErr := strconv.Atoi(attributes["VisibilityTimeout"])
-	retention, retentionErr := strconv.Atoi(attributes["MessageRetentionPeriod"])
-	if err := errors.Join(policyErr, visibilityErr, retentionErr); err != nil {
-		return nil, err
-	}
-	return &queue{visibility, retention, redrive.MaxReceives, redrive.DeadLetterARN, attributes["ContentBasedDeduplication"] == "true"}, nil
 }
 
 func (g gatherer) readTable(ctx context.Context, c *consumer, name, label string) *table {

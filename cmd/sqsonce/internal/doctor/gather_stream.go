@@ -2,15 +2,12 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
@@ -73,15 +70,4 @@ func (g gatherer) readStream(ctx context.Context, c *consumer, s source) streamM
 		_, m.onFailureGone = g.readQueue(ctx, c, m.onFailure)
 	}
 	return m
-}
-
-// readDeadLetterURL finds out whether the queue in DLQ_URL exists.
-func (g gatherer) readDeadLetterURL(ctx context.Context, c *consumer) {
-	_, err := g.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &c.deadLetterURL, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameQueueArn},
-	})
-	_, c.deadLetterGone = errors.AsType[*sqstypes.QueueDoesNotExist](err)
-	if err != nil && !c.deadLetterGone {
-		c.couldNot("queue in DLQ_URL", "sqs:GetQueueAttributes", err)
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/wiring"
 	"github.com/sqsonce/sqsonce/internal/recorditem"
 )
 
@@ -17,10 +18,10 @@ type layout struct {
 	expiryLabel string // what a report may call it
 }
 
-// layoutOf prefers the flags to DEDUP_LAYOUT, which describes only DEDUP_TABLE.
+// layoutOf prefers the flags to DEDUP_LAYOUT, which describes no table but the function's own.
 func (g gatherer) layoutOf(env map[string]string) layout {
 	text := g.Layout
-	if text == "" && (g.Table == "" || g.Table == env["DEDUP_TABLE"]) {
+	if own := env[wiring.TableVariable(env)]; text == "" && (g.Table == "" || own == "" || g.Table == own) {
 		text = env["DEDUP_LAYOUT"]
 	}
 	parsed, err := recorditem.ParseLayout(text)

@@ -2,11 +2,9 @@ package doctor
 
 import (
 	"fmt"
-	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/sqsonce/sqsonce/internal/logs"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
 
 const (
@@ -199,7 +197,7 @@ func mayBeARedriveTarget(c consumer) bool {
 		if m.queue == nil {
 			return true
 		}
-		if a, err := arn.Parse(m.queue.deadLetterARN); err == nil && strings.HasSuffix(c.deadLetterURL, "/"+a.AccountID+"/"+a.Resource) {
+		if sqsapi.IsURLOf(c.deadLetterURL, m.queue.deadLetterARN) {
 			return true
 		}
 	}

@@ -1,0 +1,117 @@
+// Package wiring finds the queues and the table that a Lambda function is connected to.
+//
+// An environment may hold secrets, so only the variables that name those leave this package.
+package wiring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"github.com/aws/smithy-go"
+)
+
+// A Function is what a function's mappings and environment show. Any of it may be empty.
+type Function struct {
+	Name      string   // with the alias or version that its mappings invoke
+	Queues    []string // the ARNs of the queues that it reads
+	OnFailure []string // the ARNs of the queues in which its streams' mappings report what they drop
+
+	DeadLetterURL, Table, Layout string
+	Encrypted                    bool // its environment could not be read
+}
+
+// Read describes a function, given by name or ARN, with or without a qualifier.
+func Read(ctx context.Context, cfg aws.Config, function string) (Function, error) {
+	if a, err := arn.Parse(function); err == nil && a.Region != cfg.Region {
+		return Function{}, fmt.Errorf("function %s is not in %s; give --region %s", function, cfg.Region, a.Region)
+	}
+	client := lambda.NewFromConfig(cfg)
+	mappings, err := Mappings(ctx, client)
+	if err != nil {
+		return Function{}, err
+	}
+	var f Function
+	f.Name, err = invokedAs(mappings, function)
+	if err != nil {
+		return Function{}, err
+	}
+	for _, m := range mappings {
+		if !Invokes(m, f.Name) || FunctionOf(m) != withoutARN(f.Name) {
+			continue
+		}
+		f.Queues = addQueue(f.Queues, m.EventSourceArn)
+		if d := m.DestinationConfig; d != nil && d.OnFailure != nil {
+			f.OnFailure = addQueue(f.OnFailure, d.OnFailure.Destination)
+		}
+	}
+	err = f.readEnvironment(ctx, client)
+	return f, err
+}
+
+// invokedAs adds to a bare name the qualifier that its mappings use, as each version has
+// an environment of its own.
+func invokedAs(mappings []mapping, function string) (string, error) {
+	var names []string
+	for _, m := range mappings {
+		if Invokes(m, function) && !slices.Contains(names, FunctionOf(m)) {
+			names = append(names, FunctionOf(m))
+		}
+	}
+	switch {
+	case len(names) == 0, slices.Contains(names, withoutARN(function)):
+		return function, nil
+	case len(names) == 1:
+		return names[0], nil
+	}
+	return "", fmt.Errorf("function %s has mappings on several aliases or versions; choose one with --function: %s", function, strings.Join(names, ", "))
+}
+
+// addQueue adds a resource to the list if it is a queue, and is not there yet.
+func addQueue(queues []string, resource *string) []string {
+	a, err := arn.Parse(aws.ToString(resource))
+	if err != nil || a.Service != "sqs" || slices.Contains(queues, *resource) {
+		return queues
+	}
+	return append(queues, *resource)
+}
+
+func (f *Function) readEnvironment(ctx context.Context, client *lambda.Client) error {
+	out, err := client.GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &f.Name})
+	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
+		return fmt.Errorf("function %s does not exist in %s; check --function, --region and --profile", f.Name, client.Options().Region)
+	} else if api, refused := errors.AsType[smithy.APIError](err); refused {
+		// The error's text may quote a variable's value.
+		return fmt.Errorf("reading function %s: lambda:GetFunctionConfiguration failed (%s)", f.Name, api.ErrorCode())
+	} else if err != nil {
+		return fmt.Errorf("reading function %s: %w", f.Name, err)
+	}
+	if out.Environment == nil {
+		return nil
+	}
+	env := out.Environment.Variables
+	f.Encrypted = out.Environment.Error != nil
+	f.DeadLetterURL = env["DLQ_URL"]
+	f.Table = env[TableVariable(env)]
+	f.Layout = env["DEDUP_LAYOUT"]
+	return nil
+}
+
+// TableVariable returns the name of the variable that holds the record table. Powertools fixes none, so the rest are customary.
+func TableVariable(env map[string]string) string {
+	for _, name := range []string{
+		"DEDUP_TABLE", "IDEMPOTENCY_TABLE", "IDEMPOTENCY_TABLE_NAME", "IDEMPOTENCY_STORE_TABLE",
+		"IDEMPOTENCY_STORE_TABLE_NAME", "POWERTOOLS_IDEMPOTENCY_TABLE", "POWERTOOLS_IDEMPOTENCY_TABLE_NAME",
+	} {
+		if env[name] != "" {
+			return name
+		}
+	}
+	return ""
+}

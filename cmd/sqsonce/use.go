@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+const useHelp = `Show what is found for a function or a stack, and what is missing, and save the flags
+in sqsonce.json in the working directory. Run it again to add a flag, or with none to
+see the target. To remove a flag, edit the file; to stop, delete it.
+
+From a function, commands find
+
+  the queue              in its event source mapping; a stream's consumer has none
+  the dead-letter queue  in DLQ_URL, or else the queue's redrive policy, or else a
+                         stream mapping's on-failure destination
+  the table              in DEDUP_TABLE; or in IDEMPOTENCY_TABLE, IDEMPOTENCY_STORE_TABLE
+                         or POWERTOOLS_IDEMPOTENCY_TABLE, with or without _NAME
+  the layout             in DEDUP_LAYOUT, or else from the table's key and TTL attribute,
+                         which cannot show a prefix or a sort key's value
+
+No other variable's value is printed. A bare name stands for the alias that its
+mappings invoke. This needs lambda:ListEventSourceMappings,
+lambda:GetFunctionConfiguration and sqs:GetQueueUrl.
+
+The consumer's name, dedup.Config.Name, is only in its code. Without --consumer, a
+command that only reads looks a key up under each name in the table's first 1,000
+items. One that changes a record needs the name, or the record's id.
+
+A command reads the file if it is given no function or stack, or the saved one, and
+says so on standard error. Its own flags override the file, which overrides the
+environment. The Region, AWS_PROFILE and AWS_ENDPOINT_URL are saved even if no flag
+gave them. With another Region, profile or endpoint, or another consumer of a stack,
+the saved queues, table and layout are left out. So is the layout with another
+--table, and the dead-letter queue with another --queue.`
+
+func useCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "use",
+		Short: "Choose the function or stack that other commands act on",
+		Long:  useHelp,
+		Example: `  sqsonce use --function ship-orders --region eu-west-1
+  sqsonce use --table shop --consumer orders
+  sqsonce use --stack shop --consumer payments`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return t.use(cmd) },
+	}
+	t.register(cmd)
+	t.registerLayout(cmd)
+	return cmd
+}
+
+func (t *target) use(cmd *cobra.Command) error {
+	cfg, consumers, err := t.resolve(cmd.Context())
+	if err != nil {
+		return err
+	}
+	surveys := make([]survey, len(consumers))
+	for i, c := range consumers {
+		surveys[i] = survey{Name: c.Name, Function: c.Function, Missing: []gap{}, Notes: []string{}}
+		if err := surveys[i].checkQueues(cmd.Context(), cfg, c); err != nil {
+			return err
+		}
+		if err := surveys[i].checkTable(cmd.Context(), cfg, c); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(t.settings(), func(s setting) bool { return cmd.Flag(s.name).Changed }) {
+		// A table's name means nothing apart from where it was found.
+		t.region = cfg.Region
+		t.profile = cmp.Or(t.profile, os.Getenv("AWS_PROFILE"))
+		t.endpoint = cmp.Or(t.endpoint, os.Getenv("AWS_ENDPOINT_URL"))
+		if err := t.save(); err != nil {
+			return err
+		}
+		defer t.note("Saved in %s: %s", savedFile, asFlags(t.settings()))
+	}
+	if t.json {
+		return printJSON(cmd.OutOrStdout(), map[string]any{"consumers": surveys})
+	}
+	for _, s := range surveys {
+		s.print(cmd.OutOrStdout())
+	}
+	return nil
+}
