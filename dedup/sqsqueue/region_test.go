@@ -49,7 +49,7 @@ func newWorldwide(t *testing.T) *worldwide {
 func (w *worldwide) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	action := strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS.")
 	region := strings.Split(r.Header.Get("Authorization"), "/")[2]
-	var in struct{ Entries []struct{ Id string } }
+	var in struct{ Entries []map[string]any }
 	_ = json.NewDecoder(r.Body).Decode(&in) // most calls have no entries
 	reply := map[string]any{"Successful": in.Entries, "Attributes": map[string]string{"QueueArn": "arn:aws:sqs:eu-west-1:111122223333:orders"}}
 

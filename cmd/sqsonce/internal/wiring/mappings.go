@@ -14,7 +14,7 @@ type mapping = types.EventSourceMappingConfiguration
 
 // Mappings lists all the event source mappings in the Region. Listing them for one
 // function would miss those of its aliases.
-func Mappings(ctx context.Context, client *lambda.Client) ([]mapping, error) {
+func Mappings(ctx context.Context, client *lambda.Client) ([]types.EventSourceMappingConfiguration, error) {
 	var all []mapping
 	for p := lambda.NewListEventSourceMappingsPaginator(client, &lambda.ListEventSourceMappingsInput{}); p.HasMorePages(); {
 		page, err := p.NextPage(ctx)
