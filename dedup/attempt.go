@@ -27,6 +27,7 @@ type attempt struct {
 	// These find a message that kills its worker (crash.go).
 	alone            bool   // no other handler runs beside this attempt's
 	runAloneNext     bool   // it failed along with others, any of which may be to blame
+	survived         bool   // its handler has run on it alone, and returned
 	noteOwner        string // of the note that it wrote before a transaction, if any
 	unfinishedBefore int    // the record's count before the attempt's own note or claim
 }

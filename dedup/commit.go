@@ -76,6 +76,9 @@ func (l *lane) commitGroup(ctx context.Context, ad *admission, group []*job, tra
 		}
 		return commitErr
 	})
+	if len(group) == 1 && w.handlerReturned() {
+		group[0].attempt.survived = true
+	}
 	return w.end(), err
 }
 

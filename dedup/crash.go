@@ -49,7 +49,11 @@ func (a *attempt) noted() bool {
 
 func (a *attempt) mayKillItsWorker() bool { return a.unfinished() >= unfinishedBeforeAlone }
 
-func (a *attempt) killsItsWorker() bool { return a.unfinished() >= unfinishedBeforeAlone+deathsAlone }
+// killsItsWorker is false for an attempt that has seen its own handler return. The notes
+// that it then meets are those of other deliveries, which are still running.
+func (a *attempt) killsItsWorker() bool {
+	return !a.survived && a.unfinished() >= unfinishedBeforeAlone+deathsAlone
+}
 
 // noteIn counts this attempt in its next record. Beyond the first two, only an
 // attempt that runs alone counts.
@@ -82,7 +86,7 @@ func (l *lane) noteAttempts(ctx context.Context, group []*job) error {
 
 func (j *job) needsNote() bool {
 	a := &j.attempt
-	return !a.noted() && (j.noteFirst || a.unfinished() > 0)
+	return !a.noted() && !a.survived && (j.noteFirst || a.unfinished() > 0)
 }
 
 // note writes an attempt's note. The note has an owner of its own, because to the

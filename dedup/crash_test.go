@@ -3,6 +3,7 @@ package dedup_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -120,5 +121,24 @@ func TestASuspectThatCannotRunAloneSaysSo(t *testing.T) {
 		c := r.leased(taking(time.Hour))
 		r.start(c, orders("A"))
 		mentions(r.T, r.expect(c, redelivered(orders("S")), "deferred")[0].Err, "must run alone")
+	})
+}
+
+func TestDeliveriesThatOverlapAreNotTakenForDeaths(t *testing.T) {
+	withRig(t, func(r *rig) {
+		b := withDLQ(fifo("A"), nil)
+		b.Deliveries[0].Receives = 3
+		var workers sync.WaitGroup
+		for range 3 {
+			c := r.transactional(sleeping(10 * time.Second))
+			workers.Go(func() {
+				if result := c.Process(r.Context(), b)[0]; result.Outcome == dedup.Rejected {
+					t.Errorf("a slow message is %s: %v", result.Reason, result.Err)
+				}
+			})
+			time.Sleep(time.Second)
+		}
+		workers.Wait()
+		equal(t, "status", r.record("A").Status, dedup.StatusCompleted)
 	})
 }

@@ -136,6 +136,13 @@ func (w *watch) end() handlerEnd {
 	return w.ended
 }
 
+// handlerReturned reports whether the handler ran, and came back by itself.
+func (w *watch) handlerReturned() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.startedAt.IsZero() && w.running == nil && !w.abandoned && w.ended.cancelled == nil
+}
+
 func (w *watch) wasAbandoned() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -45,7 +45,7 @@ func (m *mapping) replayAll() {
 		return
 	}
 	if w.trouble != nil {
-		time.Sleep(w.trouble.lasts)
+		time.Sleep(time.Until(w.start.Add(troubleBegins + w.trouble.lasts))) // the replay is of a healthy system
 	}
 	w.calm = time.Now()
 	for _, p := range w.workers {
