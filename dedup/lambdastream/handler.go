@@ -49,6 +49,8 @@ func NewHandler(consumer *dedup.Consumer, cfg Config) (*Handler, error) {
 // An event has the members of every event that a Handler takes.
 type event struct {
 	Records []eventRecord `json:"Records"`
+	Window  *struct{}     `json:"window"` // set if the mapping has a tumbling window
+	IsFinal bool          `json:"isFinalInvokeForWindow"`
 
 	EventSource string                   `json:"eventSource"`
 	Partitions  map[string][]kafkaRecord `json:"records"`
@@ -71,6 +73,9 @@ type eventRecord struct {
 
 type response struct {
 	Failures []failure `json:"batchItemFailures"`
+
+	// State must be in the answer to a tumbling window's event, or Lambda takes that for a failure.
+	State *struct{} `json:"state,omitzero"`
 }
 
 type failure struct {
@@ -96,7 +101,7 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lambdastream: %w", err)
 	}
-	return json.Marshal(response{failures})
+	return json.Marshal(response{Failures: failures, State: e.Window})
 }
 
 // parseEvent refuses what it does not know, as an empty response to it would mean success.
@@ -116,7 +121,8 @@ func parseEvent(payload []byte) (e event, err error) {
 	if e.Replay != nil && e.Replay.ID == "" {
 		e.Replay = nil
 	}
-	if err == nil && e.Replay == nil && len(e.Records) == 0 && len(e.Partitions) == 0 {
+	endsWindow := e.Window != nil && e.IsFinal // such an event may have no records
+	if err == nil && e.Replay == nil && len(e.Records) == 0 && len(e.Partitions) == 0 && !endsWindow {
 		return e, errors.New("it has no records from Kinesis, DynamoDB or Kafka")
 	}
 	return e, err
