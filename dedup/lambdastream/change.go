@@ -3,12 +3,15 @@ package lambdastream
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sqsonce/sqsonce/dedup"
 )
 
 // A Change is the body of a DynamoDB stream's record. Its message's kind is [Insert],
@@ -33,7 +36,7 @@ func (c *Change[T]) UnmarshalJSON(payload []byte) error {
 		Old  map[string]jsontext.Value `json:"old"`
 	}
 	if err := json.Unmarshal(payload, &images); err != nil || images.Keys == nil {
-		return errors.New("the body is not a change to a DynamoDB item")
+		return dedup.Permanent(errors.New("the body is not a change to a DynamoDB item"))
 	}
 	keys, err := decodeImage[T]("keys", images.Keys)
 	if err != nil {
@@ -49,21 +52,51 @@ func (c *Change[T]) UnmarshalJSON(payload []byte) error {
 	return err
 }
 
+// decodeImage marks its error as permanent, as the engine shows the text of no other.
 func decodeImage[T any](name string, members map[string]jsontext.Value) (*T, error) {
-	decoded := new(T)
-	it, err := typedItem(members)
-	if err == nil {
-		err = attributevalue.UnmarshalMapWithOptions(it, decoded, func(o *attributevalue.DecoderOptions) {
-			if !hasDynamoTags(reflect.TypeFor[T]()) {
-				o.TagKey = "json"
-			}
-		})
+	decoded, err := decodeItem[T](members)
+	if err == nil || errors.Is(err, dedup.ErrIgnore) {
+		return decoded, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the item's %s: %w", name, err)
+	where := "the item's " + name
+	if attribute, found := firstMisfit[T](members); found {
+		where = fmt.Sprintf("attribute %.128q of %s", attribute, where)
 	}
-	return decoded, nil
+	return nil, dedup.Permanent(misfitError{where, reflect.TypeFor[T](), err})
 }
+
+func decodeItem[T any](members map[string]jsontext.Value) (*T, error) {
+	it, err := typedItem(members)
+	if err != nil {
+		return nil, err
+	}
+	decoded := new(T)
+	return decoded, attributevalue.UnmarshalMapWithOptions(it, decoded, func(o *attributevalue.DecoderOptions) {
+		if !hasDynamoTags(reflect.TypeFor[T]()) {
+			o.TagKey = "json"
+		}
+	})
+}
+
+// firstMisfit finds the attribute that T cannot hold, which the SDK's errors do not name.
+func firstMisfit[T any](members map[string]jsontext.Value) (name string, found bool) {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if _, err := decodeItem[T](map[string]jsontext.Value{name: members[name]}); err != nil {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// A misfitError does not print its cause, which may quote the item. Config.OnResult can unwrap it.
+type misfitError struct {
+	where  string
+	target reflect.Type
+	cause  error
+}
+
+func (e misfitError) Error() string { return fmt.Sprintf("%s does not fit %s", e.where, e.target) }
+func (e misfitError) Unwrap() error { return e.cause }
 
 func hasDynamoTags(t reflect.Type) bool {
 	for t.Kind() == reflect.Pointer {
