@@ -40,7 +40,7 @@ type Batch struct {
 //
 // The error is [dedup.ErrNoTime], if the deadline would never leave time for any work.
 func (r *Runner) Run(ctx context.Context, b Batch) (settled []bool, err error) {
-	run := &run{runner: r, batch: b, began: time.Now(), settled: make([]bool, len(b.Records))}
+	run := &run{runner: r, batch: b, began: time.Now(), settled: make([]bool, len(b.Records)), putOffs: map[string]history{}}
 	for i := range b.Records {
 		run.settled[i] = r.historyOf(&b.Records[i]).settled
 	}
@@ -74,6 +74,10 @@ type run struct {
 	began     time.Time
 	passBegan time.Time
 	settled   []bool
+
+	// putOffs has the history of each record that this run has put off, by id. The runner may
+	// forget those of a large batch, which would then be retried with no wait.
+	putOffs map[string]history
 }
 
 // due returns the unsettled records of each lane, up to the first that must wait. If any
@@ -87,7 +91,7 @@ func (r *run) due() (indexes []int, nextRetry time.Time) {
 		if r.settled[i] || waiting[lane] {
 			continue
 		}
-		retryAt := r.runner.historyOf(record).retryAt
+		retryAt := r.historyOf(record).retryAt
 		if !retryAt.After(now) {
 			indexes = append(indexes, i)
 			continue
@@ -123,6 +127,10 @@ func (r *run) pass(ctx context.Context, indexes []int) []dedup.Result {
 // historyOf returns a record's history, or begins one at this pass.
 func (r *run) historyOf(record *Record) history {
 	h := r.runner.historyOf(record)
+	if own, found := r.putOffs[record.ID]; found {
+		own.letterSent = own.letterSent || h.letterSent
+		h = own
+	}
 	if h.firstTried.IsZero() {
 		h.firstTried = r.passBegan
 	}
@@ -190,6 +198,7 @@ func (r *run) putOff(record *Record, result dedup.Result) {
 	if giveUpAt := r.giveUpAt(record); giveUpAt.After(now) && giveUpAt.Before(h.retryAt) {
 		h.retryAt = giveUpAt // it must come back in time to be dead-lettered
 	}
+	r.putOffs[record.ID] = h
 	r.runner.histories.Add(record.ID, h)
 }
 
