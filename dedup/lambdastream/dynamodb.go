@@ -72,7 +72,7 @@ func (h *Handler) appendDynamoDB(records []stream.Record, r *eventRecord) ([]str
 func (h *Handler) laneOf(keys item) ([]byte, error) {
 	if name := h.cfg.PartitionKey; name != "" {
 		if keys[name] == nil {
-			return nil, fmt.Errorf("Config.PartitionKey is %q, which is not one of the table's keys", name) //nolint:staticcheck // it starts with an identifier
+			return nil, fmt.Errorf("Config.PartitionKey is %q, which is not one of the table's keys", name)
 		}
 		keys = item{name: keys[name]}
 	}
