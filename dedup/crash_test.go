@@ -128,6 +128,7 @@ func TestDeliveriesThatOverlapAreNotTakenForDeaths(t *testing.T) {
 	withRig(t, func(r *rig) {
 		b := withDLQ(fifo("A"), nil)
 		b.Deliveries[0].Receives = 3
+		b.Deliveries[0].ArrivalID = "arrival"
 		var workers sync.WaitGroup
 		for range 3 {
 			c := r.transactional(sleeping(10 * time.Second))
