@@ -89,6 +89,13 @@ func (l *lane) resultFromMark(j *job) (result Result, decided bool) {
 	return Result{Outcome: Rejected, Reason: Reason(reason), Err: errSettledEarlier, DeadLettered: true}, true
 }
 
+// ackNeedsMark reports whether a job that was dead-lettered must wait for its mark before
+// it is acknowledged, since that would let its followers start. One that its queue is
+// about to delete cannot wait, as those behind it would be lost.
+func (l *lane) ackNeedsMark(j *job) bool {
+	return j.keepsMark() && !l.isNearItsEnd(j)
+}
+
 // keepSettled writes the mark and the fence for a job that was dead-lettered or
 // ignored. If it cannot, the lane stops.
 func (l *lane) keepSettled(j *job, result Result) Result {

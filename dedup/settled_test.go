@@ -58,8 +58,10 @@ func TestAMessageThatNeverRanStaysSettledToo(t *testing.T) {
 }
 
 func TestNoFollowerStartsUntilTheMarkIsWritten(t *testing.T) {
-	for want, err := range map[string]error{"unavailable unstarted": dedup.ErrIgnore, "dead:permanent unstarted": dedup.Permanent(errBoom)} {
-		t.Run(want, func(t *testing.T) {
+	// The message must stay too, or the queue would give its follower to the next batch.
+	const want = "unavailable unstarted"
+	for name, err := range map[string]error{"ignored": dedup.ErrIgnore, "dead-lettered": dedup.Permanent(errBoom)} {
+		t.Run(name, func(t *testing.T) {
 			recordingModes(t, func(r *rig, worker maker) {
 				r.store.onSwap = func(_ context.Context, w dedup.Write, do func() error) error {
 					if strings.HasPrefix(w.Record.ID, "settled:") {

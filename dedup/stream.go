@@ -50,13 +50,6 @@ func (l *lane) firstToRun() *job {
 	return nil
 }
 
-// ackNeedsMark reports whether a job that was dead-lettered must wait for its mark before
-// it is acknowledged. One that its stream is about to drop cannot wait, as those behind
-// it would be lost.
-func (l *lane) ackNeedsMark(j *job) bool {
-	return l.batch.stream && j.keepsMark() && !l.isNearItsEnd(j)
-}
-
 // fenced is the Data of a mark whose fence is known to have been written (settled.go).
 const fenced = `"fenced"`
 

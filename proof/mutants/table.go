@@ -163,7 +163,7 @@ func mutants() []mutant {
 		{"stream: read first", "dedup/job.go", "b.stream || j.delivery.Receives > 1", "j.delivery.Receives > 1", streams},
 		{"stream: the crash note", "dedup/wave.go", "b.watchForCrashes(jobs, lanes)", "", streams},
 		{"stream: all are noted after a crash", "dedup/stream.go", "j.noteFirst = workerDied || ", "j.noteFirst = ", streams},
-		{"stream: an ack waits for the mark", "dedup/stream.go", "return l.batch.stream && j.keepsMark()", "return false && j.keepsMark()", streams},
+		{"stream: an ack waits for the mark", "dedup/settled.go", "return j.keepsMark() && !l.isNearItsEnd(j)", "return false", streams},
 		{"stream: a replay writes no fence", "dedup/settled.go", "if j.markSaysFenced() {", "if false {", streams},
 		{"stream: lane stops after unrecorded", "dedup/lane.go", "l.batch.stream && result.Unrecorded", "false", engine("TestAStreamsLaneStopsBehindAnEffectThatWasNotRecorded")},
 		{"stream: run stops after unrecorded", "internal/stream/run.go", "mayGoOn && !result.Unrecorded", "mayGoOn && true", streams},
