@@ -1,15 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"runtime/debug"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/spf13/cobra"
 
-	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
@@ -25,8 +25,21 @@ func sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send FILE",
 		Short: "Send the messages in a file to a queue",
-		Long: `Send the messages in FILE: JSON Lines, a JSON array or a saved SQS event; - is
-standard input. The whole file is checked before anything is sent.
+		Long: `Send the messages in FILE; - is standard input. The file is UTF-8, or UTF-16 with a
+byte-order mark, and at most 256 MiB. All of it is checked before anything is sent.
+It may hold:
+
+  JSON Lines               each line is a body, byte for byte
+  a JSON array             each element is a body
+  pretty-printed objects   each object is a body
+  a saved Lambda event     {"Records":[{"eventSource":"aws:sqs","body":"..."}]}
+  the output of aws sqs receive-message, or of sqsonce dlq list --json
+
+Saved messages keep their attributes and group. An object that has members of its own
+beside "Records" or "Messages" is a body like any other. Dead letters are sent oldest
+first, and are not deleted from their queue; for a stream's, use sqsonce dlq redrive.
+
+A FIELD is a path, as in dedup.Field: a.b is b inside a, and a\.b is the member "a.b".
 
 Each message carries an id in the attribute sqsonce-id. By default it comes from
 the file's content and the message's position, so an interrupted send can be run
@@ -59,20 +72,6 @@ five minutes. The exit status is 1 unless SQS confirmed every message.`,
 	return cmd
 }
 
-type sendReport struct {
-	Queue    string        `json:"queue"`
-	DryRun   bool          `json:"dry_run"`
-	Sent     int           `json:"sent"`
-	Messages []sentMessage `json:"messages"`
-}
-
-type sentMessage struct {
-	Origin string `json:"origin"`
-	ID     string `json:"id"`
-	Group  string `json:"group,omitempty"`
-	Error  string `json:"error,omitempty"` // why it was not confirmed
-}
-
 func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 	ctx := cmd.Context()
 	if err := refuseEmpty(cmd, "id-field", "id-salt", "group", "group-field", "deduplication-field"); err != nil {
@@ -85,93 +84,73 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 	if c.QueueURL == "" {
 		return errors.New("no queue to send to; give --queue or --stack")
 	}
-	read, messages, err := o.prepare(cmd, file, c.QueueURL)
+	// Most of the heap is the file's text, which the collector need not scan and should not double.
+	defer debug.SetGCPercent(debug.SetGCPercent(20))
+	job, err := o.prepare(cmd, file, c.QueueURL)
 	if err != nil {
 		return err
 	}
-
-	report := sendReport{Queue: c.QueueURL, DryRun: o.dryRun}
-	errs := make([]error, len(messages))
 	if !o.dryRun {
 		status := newStatus(cmd.ErrOrStderr())
-		errs = sqsapi.Send(ctx, sqs.NewFromConfig(cfg), c.QueueURL, messages, func(sent int) {
-			status.progress(fmt.Sprintf("%d of %d sent", sent, len(messages)))
+		job.send(ctx, sqs.NewFromConfig(cfg), func(sent int) {
+			status.progress(fmt.Sprintf("%d of %d sent", sent, len(job.errs)))
 		})
 		status.clear()
 	}
-	var failure error
-	for i, m := range messages {
-		entry := sentMessage{Origin: read[i].Origin, ID: m.Attributes[dedup.IDAttribute].StringValue, Group: m.Group}
-		if errs[i] != nil {
-			entry.Error = errs[i].Error()
-			if failure == nil || errors.Is(failure, sqsapi.ErrHeldBack) {
-				failure = errs[i]
-			}
-		} else if !o.dryRun {
-			report.Sent++
-		}
-		report.Messages = append(report.Messages, entry)
-	}
-	if failure != nil {
-		failure = fmt.Errorf("%d of %d messages were not confirmed: %w", len(messages)-report.Sent, len(messages), failure)
-	}
 	if o.json {
-		return errors.Join(failure, printJSON(cmd.OutOrStdout(), report))
+		return errors.Join(job.failure(), job.writeJSON(cmd.OutOrStdout()))
 	}
-	report.print(cmd.OutOrStdout())
-	return failure
+	job.print(cmd.OutOrStdout())
+	return job.failure()
 }
 
-func (o *sendOptions) prepare(cmd *cobra.Command, file, queueURL string) (read []msgfile.Message, messages []sqsapi.Message, err error) {
-	fifo := sqsapi.IsFIFO(queueURL)
-	if o.labels.DeduplicationField != "" && !fifo {
-		return nil, nil, errors.New("--deduplication-field needs a FIFO queue; see --id-field")
+func (o *sendOptions) prepare(cmd *cobra.Command, name, queueURL string) (*sendJob, error) {
+	if o.labels.DeduplicationField != "" && !sqsapi.IsFIFO(queueURL) {
+		return nil, errors.New("--deduplication-field needs a FIFO queue; see --id-field")
 	}
-	if file == "-" {
-		file = "standard input"
-		read, err = readInterruptibly(cmd.Context(), cmd.InOrStdin())
-	} else {
-		read, err = msgfile.ReadFile(file)
+	file, err := loadMessages(cmd.Context(), name, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	messages, err := file.Prepare(queueURL, o.labels)
+	if errors.Is(err, msgfile.ErrNoGroup) {
+		err = fmt.Errorf("%w; give --group or --group-field", err)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, fmt.Errorf("%s: %w", inputName(name), err)
 	}
-	if i := slices.IndexFunc(read, func(m msgfile.Message) bool { return m.GroupID == "" }); i >= 0 && fifo && o.labels.Group+o.labels.GroupField == "" {
-		return nil, nil, fmt.Errorf("%s: %s: a message for a FIFO queue needs a group; give --group or --group-field", file, read[i].Origin)
-	}
-	messages, err = msgfile.Prepare(read, queueURL, o.labels)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", file, err)
-	}
-	return read, messages, nil
+	job := &sendJob{queue: queueURL, dryRun: o.dryRun, messages: messages, errs: make([]error, file.Len())}
+	return job, nil
 }
 
-func (r sendReport) print(w io.Writer) {
-	var rows [][]string
-	if r.DryRun {
-		for _, m := range r.Messages {
-			rows = append(rows, []string{m.Origin, m.ID, m.Group})
-		}
-		printTable(w, []string{"FROM", "ID", "GROUP"}, rows)
-		fmt.Fprintf(w, "\nWould send %d to %s\n", len(rows), r.Queue)
-		return
+// loadMessages reads a message file, where - is standard input. Ctrl-C ends a read that is waiting on the terminal.
+func loadMessages(ctx context.Context, name string, stdin io.Reader) (*msgfile.File, error) {
+	if name != "-" {
+		return msgfile.LoadFile(name)
 	}
-	fmt.Fprintf(w, "Sent %d of %d to %s\n", r.Sent, len(r.Messages), r.Queue)
-	// A run of messages with one error takes one row.
-	for start, end := 0, 0; start < len(r.Messages); start = end {
-		m := r.Messages[start]
-		for end < len(r.Messages) && r.Messages[end].Error == m.Error {
-			end++
+	var file *msgfile.File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = msgfile.Load(stdin)
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", inputName(name), err)
 		}
-		if m.Error != "" {
-			rows = append(rows, []string{m.Origin, r.Messages[end-1].Origin, m.Error})
-		}
+		return file, nil
 	}
-	if len(rows) > 0 {
-		fmt.Fprint(w, "\nNot confirmed:\n")
-		printTable(w, []string{"FROM", "TO", "ERROR"}, rows)
-		fmt.Fprint(w, "\nSome of these may have arrived. The same command on the unchanged file sends all again under the same ids.\n")
+}
+
+func inputName(name string) string {
+	if name == "-" {
+		return "standard input"
 	}
+	return name
 }
 
 // refuseEmpty catches an unset shell variable, which would otherwise turn a flag off without a word.

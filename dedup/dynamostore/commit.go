@@ -47,7 +47,7 @@ func (s *Store) Commit(ctx context.Context, writes []dedup.Write, stage func(*Tx
 	if malformed(err) {
 		return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
 	}
-	return fmt.Errorf("committing with table %s: %w", s.table, err)
+	return s.commitFailure(ctx, err, writes, tx.actions)
 }
 
 // malformed reports whether DynamoDB or the SDK refused the request as invalid.
@@ -90,5 +90,5 @@ func (s *Store) cancelled(ctx context.Context, cancel *types.TransactionCanceled
 	case refusal != nil:
 		return fmt.Errorf("%w: %w", dedup.ErrRefused, refusal)
 	}
-	return fmt.Errorf("committing with table %s: %w", s.table, cancel)
+	return s.commitFailure(ctx, cancel, writes, actions)
 }

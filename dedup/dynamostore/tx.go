@@ -30,16 +30,17 @@ type Action struct {
 // Without Else, a failed condition is an ordinary failure, and is retried.
 func (a *Action) Else(err error) { a.otherwise = err }
 
-// Put stages the creation or replacement of an item.
+// Put stages the creation or replacement of an item. It needs dynamodb:PutItem on the table.
 func (tx *Tx) Put(p types.Put) *Action { return tx.add(types.TransactWriteItem{Put: &p}) }
 
-// Update stages a change to an item.
+// Update stages a change to an item. It needs dynamodb:UpdateItem on the table.
 func (tx *Tx) Update(u types.Update) *Action { return tx.add(types.TransactWriteItem{Update: &u}) }
 
-// Delete stages the removal of an item.
+// Delete stages the removal of an item. It needs dynamodb:DeleteItem on the table.
 func (tx *Tx) Delete(d types.Delete) *Action { return tx.add(types.TransactWriteItem{Delete: &d}) }
 
-// Check stages a condition on an item that the transaction does not write.
+// Check stages a condition on an item that the transaction does not write. It needs
+// dynamodb:ConditionCheckItem on the table, which no right to read or write includes.
 func (tx *Tx) Check(c types.ConditionCheck) *Action {
 	return tx.add(types.TransactWriteItem{ConditionCheck: &c})
 }

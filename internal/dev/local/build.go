@@ -8,11 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 // Build compiles the Go function in dir, within whichever module holds it, into the
-// absolute directory outDir, and returns the binary's path.
-func Build(ctx context.Context, dir, outDir string) (string, error) {
+// absolute directory outDir, and returns the binary's path. The flags are for go build.
+func Build(ctx context.Context, dir, outDir string, flags ...string) (string, error) {
 	if info, err := os.Stat(dir); err != nil {
 		return "", err
 	} else if !info.IsDir() {
@@ -29,7 +30,7 @@ func Build(ctx context.Context, dir, outDir string) (string, error) {
 	if name != "main" {
 		return "", fmt.Errorf("%s holds package %s; a function is a package main that calls lambda.Start", dir, name)
 	}
-	if _, err := runGo(ctx, dir, "build", "-buildvcs=false", "-o", binary, "."); err != nil {
+	if _, err := runGo(ctx, dir, slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"."})...); err != nil {
 		return "", err
 	}
 	return binary, nil

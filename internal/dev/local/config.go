@@ -51,6 +51,11 @@ type Config struct {
 
 	Seed []Item // put in the data table before the function starts
 
+	Tables []Table // the function's own; one with the variable DATA_TABLE is the data table
+
+	// Debug, if set, runs a single worker under Delve. Visibility is then only the delay of a retry.
+	Debug *Debug
+
 	// Chaos, if set, injects faults into the function's calls to the emulator, and kills its workers.
 	Chaos *chaos.Injector
 
@@ -65,6 +70,8 @@ func (c Config) Validate() error {
 	switch {
 	case c.Workers < 1 || c.Workers > 256:
 		return fmt.Errorf("workers is %d; want 1 to 256", c.Workers)
+	case c.Debug != nil && (c.Workers > 1 || c.Chaos != nil):
+		return errors.New("the debugger runs one worker, without chaos")
 	case c.FIFO && c.BatchSize > 10:
 		return fmt.Errorf("batch size is %d; a FIFO queue allows at most 10", c.BatchSize)
 	case c.BatchSize < 1 || c.BatchSize > 10_000:
@@ -100,6 +107,9 @@ func (c Config) withDefaults() (Config, error) {
 
 func (c Config) filled() Config {
 	c.FunctionEndpoint = cmp.Or(c.FunctionEndpoint, c.Endpoint)
+	if c.Debug != nil {
+		c.Workers = cmp.Or(c.Workers, 1)
+	}
 	c.Workers = cmp.Or(c.Workers, DefaultWorkers)
 	c.BatchSize = cmp.Or(c.BatchSize, DefaultBatchSize)
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
@@ -131,6 +141,11 @@ func (r *Runner) environment(endpoint string) []string {
 		"AWS_LAMBDA_LOG_STREAM_NAME=local",
 		"_HANDLER=bootstrap",
 		"TZ=UTC",
+	}
+	for _, t := range r.Tables {
+		if t.Variable != "" {
+			env = append(env, t.Variable+"="+t.Name)
+		}
 	}
 	if r.cfg.Layout != "" {
 		env = append(env, "DEDUP_LAYOUT="+r.cfg.Layout)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/internal/dev/msgfile"
+	"github.com/sqsonce/sqsonce/internal/dev/tables"
 )
 
 // An Item is a DynamoDB item as plain JSON. Numbers are json.Number, so that none is rounded.
@@ -28,8 +29,9 @@ func ReadSeed(name string) ([]Item, error) { return Config{}.ReadSeed(name) }
 
 // ReadSeed reads items for the data table from a file, which may be laid out in any way
 // that a message file may.
-func (c Config) ReadSeed(name string) ([]Item, error) {
-	keys := c.dataKeys()
+func (c Config) ReadSeed(name string) ([]Item, error) { return readItems(name, c.dataKeys()) }
+
+func readItems(name string, keys tables.Keys) ([]Item, error) {
 	values, err := msgfile.ReadFile(name)
 	if err != nil {
 		return nil, err
@@ -40,7 +42,7 @@ func (c Config) ReadSeed(name string) ([]Item, error) {
 		dec := json.NewDecoder(strings.NewReader(v.Body))
 		dec.UseNumber()
 		if dec.Decode(&items[i]) != nil || slices.Contains(items[i].key(keys), "") {
-			return nil, fmt.Errorf(`%s: %s: want a plain JSON object with a string "%s"`, name, v.Origin, strings.Join(keys.Names(), `" and a string "`))
+			return nil, fmt.Errorf("%s: %s: want a plain JSON object with %s", name, v.Origin, describeKeys(keys))
 		}
 		id := fmt.Sprintf("%s %s", strings.Join(keys.Names(), " and "), strings.Join(mapSlice(items[i].key(keys), strconv.Quote), " "))
 		if first, ok := origins[id]; ok {
@@ -51,13 +53,32 @@ func (c Config) ReadSeed(name string) ([]Item, error) {
 	return items, nil
 }
 
-func (r *Runner) seed(ctx context.Context) error {
-	for _, item := range r.cfg.Seed {
-		if _, err := r.dynamo.PutItem(ctx, &dynamodb.PutItemInput{TableName: &r.DataTable, Item: mapValues(item, toAttribute)}); err != nil {
-			return fmt.Errorf("seed %q: %w", item.label(r.cfg.dataKeys()), err)
+func describeKeys(keys tables.Keys) string {
+	kinds := map[types.ScalarAttributeType]string{"S": "a string", "N": "a number", "B": "bytes, which JSON lacks, in"}
+	return strings.Join(mapSlice(keys.Names(), func(name string) string {
+		return fmt.Sprintf("%s %q", kinds[keys.Type(name)], name)
+	}), " and ")
+}
+
+func (r *Runner) seed(ctx context.Context, table string, items []Item) error {
+	for _, item := range items {
+		if _, err := r.dynamo.PutItem(ctx, &dynamodb.PutItemInput{TableName: &table, Item: mapValues(item, toAttribute)}); err != nil {
+			return fmt.Errorf("seed %q in table %s: %w", item.label(r.keysOf(table)), table, err)
 		}
 	}
 	return nil
+}
+
+func (r *Runner) keysOf(table string) tables.Keys {
+	if table == r.DedupTable {
+		return r.cfg.recordKeys()
+	}
+	for _, t := range r.Tables {
+		if t.Name == table {
+			return t.keys()
+		}
+	}
+	return r.cfg.dataKeys()
 }
 
 // Items returns all of a table's items, ordered by key.
@@ -73,11 +94,8 @@ func (r *Runner) Items(ctx context.Context, table string) ([]Item, error) {
 			items = append(items, mapValues(item, fromAttribute))
 		}
 	}
-	keys := r.cfg.dataKeys()
-	if table == r.DedupTable {
-		keys = r.cfg.recordKeys()
-	}
-	slices.SortFunc(items, func(a, b Item) int { return slices.Compare(a.key(keys), b.key(keys)) })
+	keys := r.keysOf(table)
+	slices.SortFunc(items, func(a, b Item) int { return compareKeys(a, b, keys) })
 	return items, nil
 }
 

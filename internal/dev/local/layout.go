@@ -1,8 +1,14 @@
 package local
 
 import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/internal/dev/tables"
 	"github.com/sqsonce/sqsonce/internal/recorditem"
@@ -23,7 +29,7 @@ func (c Config) validateTables() error {
 	case c.dataKeys().Partition == "" || c.dataKeys().Partition == c.dataKeys().Sort:
 		return errors.New("the data table needs a partition key, and any sort key needs another name")
 	}
-	return nil
+	return c.validateOwnTables()
 }
 
 func (c Config) layout() recorditem.Layout {
@@ -37,7 +43,9 @@ func (c Config) recordKeys() tables.Keys {
 }
 
 func (c Config) dataKeys() tables.Keys {
-	switch {
+	switch i := c.tableIndex(dataVariable); {
+	case i >= 0:
+		return c.Tables[i].keys()
 	case c.OneTable:
 		return c.recordKeys()
 	case c.DataKeys == tables.Keys{}:
@@ -53,14 +61,41 @@ func (c Config) isRecord(item Item) bool {
 	return ok
 }
 
-// key returns the values of the item's key attributes, with "" for one that is not a string.
+// key returns the values of the item's key attributes, with "" for one that is missing or of another type.
 func (it Item) key(keys tables.Keys) []string {
-	var values []string
-	for _, name := range keys.Names() {
-		value, _ := it[name].(string)
-		values = append(values, value)
+	return mapSlice(keys.Names(), func(name string) string {
+		var text string
+		var kind types.ScalarAttributeType
+		switch v := it[name].(type) {
+		case string:
+			text, kind = v, types.ScalarAttributeTypeS
+		case json.Number:
+			text, kind = v.String(), types.ScalarAttributeTypeN
+		case []byte:
+			text, kind = base64.StdEncoding.EncodeToString(v), types.ScalarAttributeTypeB
+		}
+		if kind != keys.Type(name) {
+			return ""
+		}
+		return text
+	})
+}
+
+// compareKeys orders two items by key, with numbers by their value.
+func compareKeys(a, b Item, keys tables.Keys) int {
+	x, y := a.key(keys), b.key(keys)
+	for i, name := range keys.Names() {
+		order := strings.Compare(x[i], y[i])
+		if keys.Type(name) == types.ScalarAttributeTypeN {
+			m, _ := strconv.ParseFloat(x[i], 64) // DynamoDB's numbers are all in range
+			n, _ := strconv.ParseFloat(y[i], 64)
+			order = cmp.Or(cmp.Compare(m, n), order)
+		}
+		if order != 0 {
+			return order
+		}
 	}
-	return values
+	return 0
 }
 
 func (it Item) label(keys tables.Keys) string { return strings.Join(it.key(keys), "  ") }

@@ -54,14 +54,18 @@ func (r *Runner) receiveBatch(ctx context.Context) ([]record, error) {
 		}
 	}
 	if len(batch) > sqsapi.MaxEntries {
-		return batch, r.setVisibility(ctx, batch, r.cfg.Visibility)
+		return batch, r.setVisibility(ctx, batch, r.cfg.queueVisibility())
 	}
 	return batch, nil
 }
 
 // process invokes the function on records: more than once, if they exceed the payload limit.
 func (r *Runner) process(ctx context.Context, s *slot, records []record) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	defer s.batch.Store(nil)
+	received := records
+	var acknowledged []record
 	for len(records) > 0 {
 		event, n := encodeEvent(records)
 		batch := records[:n]
@@ -71,12 +75,16 @@ func (r *Runner) process(ctx context.Context, s *slot, records []record) error {
 		if err := r.delete(ctx, r.QueueURL, done); err != nil {
 			return err
 		}
+		acknowledged = append(acknowledged, done...)
 		records = slices.DeleteFunc(slices.Clone(records[n:]), func(m record) bool {
 			return r.cfg.FIFO && slices.ContainsFunc(failed, func(f record) bool { return f.group() == m.group() })
 		})
-		if err := r.setVisibility(ctx, records, r.cfg.Visibility); err != nil {
+		if err := r.setVisibility(ctx, records, r.cfg.queueVisibility()); err != nil {
 			return err
 		}
+	}
+	if r.cfg.Debug != nil {
+		return r.giveBack(ctx, received, acknowledged)
 	}
 	return ctx.Err()
 }

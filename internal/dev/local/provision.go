@@ -1,16 +1,17 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/internal/dev/emulator"
@@ -25,12 +26,13 @@ type Resources struct {
 	DLQURL     string
 	DedupTable string
 	DataTable  string
+	Tables     []Table // the function's own, each with its name
 }
 
 var notInName = regexp.MustCompile(`[^\w-]`)
 
-// provision gives every run fresh names: it can then neither see the
-// records of an earlier run on the same endpoint, nor delete anything of the user's.
+// provision gives every run fresh names, so that it cannot see the records of an
+// earlier run on the same endpoint. Only a table of the function's own may have a fixed name.
 func (r *Runner) provision(ctx context.Context) (err error) {
 	stem := fmt.Sprintf("%.40s-%s", notInName.ReplaceAllString(r.cfg.Name, "-"), strings.ToLower(rand.Text()[:8]))
 
@@ -43,7 +45,7 @@ func (r *Runner) provision(ctx context.Context) (err error) {
 		return err
 	}
 	r.QueueURL, err = r.createQueue(ctx, stem, map[string]string{
-		"VisibilityTimeout": strconv.Itoa(int(r.cfg.Visibility.Seconds())),
+		"VisibilityTimeout": strconv.Itoa(int(r.cfg.queueVisibility().Seconds())),
 		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, dlqARN, r.cfg.MaxReceives),
 	})
 	if err != nil {
@@ -53,19 +55,43 @@ func (r *Runner) provision(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.DedupTable, err = r.createTable(ctx, stem+"-dedup", r.cfg.recordKeys())
-	if err != nil {
+	return r.provisionTables(ctx, stem)
+}
+
+func (r *Runner) provisionTables(ctx context.Context, stem string) error {
+	r.DedupTable = stem + "-dedup"
+	if err := r.createTable(ctx, r.DedupTable, r.cfg.recordKeys().Definition()); err != nil {
 		return err
 	}
-	if r.cfg.OneTable {
+	for _, t := range r.cfg.Tables {
+		if err := r.provisionOwn(ctx, t, stem); err != nil {
+			return fmt.Errorf("table %s: %w", t.Label(), err)
+		}
+	}
+	switch i := r.cfg.tableIndex(dataVariable); {
+	case i >= 0:
+		r.DataTable = r.Tables[i].Name
+	case r.cfg.OneTable:
 		r.DataTable = r.DedupTable
-		return r.seed(ctx)
+	default:
+		r.DataTable = stem + "-data"
+		if err := r.createTable(ctx, r.DataTable, r.cfg.dataKeys().Definition()); err != nil {
+			return err
+		}
 	}
-	r.DataTable, err = r.createTable(ctx, stem+"-data", r.cfg.dataKeys())
-	if err != nil {
+	return r.seed(ctx, r.DataTable, r.cfg.Seed)
+}
+
+// provisionOwn creates and seeds a table of the function's own. If one has its name already, that one serves.
+func (r *Runner) provisionOwn(ctx context.Context, t Table, stem string) error {
+	t.Name = cmp.Or(t.Name, stem+"-"+t.Variable)
+	err := r.createTable(ctx, t.Name, t.definition)
+	_, t.Existed = errors.AsType[*types.ResourceInUseException](err)
+	if err != nil && !t.Existed {
 		return err
 	}
-	return r.seed(ctx)
+	r.Tables = append(r.Tables, t)
+	return r.seed(ctx, t.Name, t.seed)
 }
 
 func (r *Runner) createQueue(ctx context.Context, name string, attributes map[string]string) (url string, err error) {
@@ -95,13 +121,13 @@ func (r *Runner) depth(ctx context.Context, url string) (int, error) {
 	return depth.Total(), err
 }
 
-// createTable returns the table's name if the table now exists, even with an error, so that it gets deleted.
-func (r *Runner) createTable(ctx context.Context, name string, keys tables.Keys) (string, error) {
-	created, err := tables.Create(ctx, r.dynamo, name, keys)
-	if !created {
-		return "", err
+// createTable notes a table that it made, even if it then fails, so that the table gets deleted.
+func (r *Runner) createTable(ctx context.Context, name string, definition dynamodb.CreateTableInput) error {
+	created, err := tables.CreateFrom(ctx, r.dynamo, name, definition)
+	if created {
+		r.createdTables = append(r.createdTables, name)
 	}
-	return name, err
+	return err
 }
 
 func (r *Runner) deprovision(ctx context.Context) error {
@@ -113,11 +139,9 @@ func (r *Runner) deprovision(ctx context.Context) error {
 			}
 		}
 	}
-	for _, name := range slices.Compact([]string{r.DedupTable, r.DataTable}) {
-		if name != "" {
-			if _, err := r.dynamo.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &name}); err != nil {
-				errs = append(errs, fmt.Errorf("delete table %s: %w", name, err))
-			}
+	for _, name := range r.createdTables {
+		if _, err := r.dynamo.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &name}); err != nil {
+			errs = append(errs, fmt.Errorf("delete table %s: %w", name, err))
 		}
 	}
 	return errors.Join(errs...)

@@ -34,6 +34,9 @@ type Runner struct {
 	pollers sync.WaitGroup
 	running context.Context // cancelled by Stop, or with the reason why polling cannot go on
 	halt    context.CancelCauseFunc
+
+	command       []string // what the workers run now
+	createdTables []string // the only ones that Close may delete
 }
 
 // A slot is one unit of concurrency: a worker, and the batch that it holds.
@@ -42,6 +45,7 @@ type slot struct {
 	worker *worker.Worker
 	proxy  *chaos.Proxy // nil without chaos
 	batch  atomic.Pointer[[]record]
+	turn   sync.Mutex // held while the worker has a batch, or is being replaced
 }
 
 // Start calls Create and then Launch. ctx limits only the start, and not the run. The
@@ -66,7 +70,7 @@ func Create(ctx context.Context, cfg Config) (*Runner, error) {
 		return nil, err
 	}
 	aws := emulator.Config(cfg.Endpoint)
-	r := &Runner{cfg: cfg, sqs: sqs.NewFromConfig(aws), dynamo: dynamodb.NewFromConfig(aws)}
+	r := &Runner{cfg: cfg, command: cfg.Command, sqs: sqs.NewFromConfig(aws), dynamo: dynamodb.NewFromConfig(aws)}
 	r.running, r.halt = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := r.provision(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up queues and tables at %s: %w", cfg.Endpoint, err), r.Close())
@@ -96,8 +100,8 @@ func (r *Runner) startWorkers(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			s.worker, err = worker.Start(ctx, worker.Config{
-				Command: r.cfg.Command,
+			s.worker, err = worker.Start(ctx, r.cfg.Debug.apply(worker.Config{
+				Command: r.command,
 				Dir:     r.cfg.Dir,
 				Env:     r.environment(endpoint),
 				ARN:     fmt.Sprintf("arn:aws:lambda:%s:%s:function:%s", region, account, r.cfg.Name),
@@ -108,7 +112,7 @@ func (r *Runner) startWorkers(ctx context.Context) error {
 					}
 				},
 				Stderr: func(line string) { r.log(s, line) },
-			})
+			}))
 			return err
 		})
 	}
@@ -191,9 +195,11 @@ func (r *Runner) Stop() {
 	r.halt(errors.New("the runner was stopped"))
 	r.pollers.Wait()
 	for _, s := range r.slots {
+		s.turn.Lock()
 		if s.worker != nil {
 			s.worker.Close()
 		}
+		s.turn.Unlock()
 		if s.proxy != nil {
 			s.proxy.Close()
 		}

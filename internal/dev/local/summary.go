@@ -29,11 +29,19 @@ type Summary struct {
 	Left        int // messages still in the queue
 	Settled     int // of the messages sent, those whose id was acknowledged or is in the dead-letter queue
 	DeadLetters []DeadLetter
-	Items       []Item      // of the data table, without any records
-	Keys        tables.Keys // of the data table
+	Items       []Item       // of the data table, without any records
+	Keys        tables.Keys  // of the data table
+	Tables      []TableItems // of the function's other tables
 
 	Faults    map[chaos.Fault]int // nil without chaos
 	ChaosSeed uint64
+}
+
+// TableItems are the items of one table.
+type TableItems struct {
+	Label string
+	Keys  tables.Keys
+	Items []Item
 }
 
 // Finish stops the Runner and gathers its Summary, which empties the dead-letter queue.
@@ -53,6 +61,16 @@ func (r *Runner) Finish(ctx context.Context) (s Summary, err error) {
 		return s, err
 	}
 	s.Settled = r.stats.settled(s.DeadLetters)
+	for _, t := range r.Tables {
+		if t.Name == r.DataTable {
+			continue
+		}
+		items, err := r.Items(ctx, t.Name)
+		if err != nil {
+			return s, err
+		}
+		s.Tables = append(s.Tables, TableItems{t.Label(), t.keys(), items})
+	}
 	s.Items, err = r.Items(ctx, r.DataTable)
 	s.Keys = r.cfg.dataKeys()
 	if r.cfg.OneTable {
@@ -110,12 +128,20 @@ func (s Summary) Print(w io.Writer) {
 		}
 	}
 
-	fmt.Fprintf(w, "\nItems in DATA_TABLE: %d\n", len(s.Items))
-	keys := cmp.Or(s.Keys, defaultKeys())
-	for _, item := range first(s.Items, maxItemsShown) {
-		fmt.Fprintf(w, "  %s  %s\n", clip(item.label(keys)), clip(describe(item, keys)))
+	if len(s.Items) > 0 || len(s.Tables) == 0 {
+		TableItems{dataVariable, cmp.Or(s.Keys, defaultKeys()), s.Items}.print(w)
 	}
-	if more := len(s.Items) - maxItemsShown; more > 0 {
+	for _, t := range s.Tables {
+		t.print(w)
+	}
+}
+
+func (t TableItems) print(w io.Writer) {
+	fmt.Fprintf(w, "\nItems in %s: %d\n", clip(t.Label), len(t.Items))
+	for _, item := range first(t.Items, maxItemsShown) {
+		fmt.Fprintf(w, "  %s  %s\n", clip(item.label(t.Keys)), clip(describe(item, t.Keys)))
+	}
+	if more := len(t.Items) - maxItemsShown; more > 0 {
 		fmt.Fprintf(w, "  and %d more\n", more)
 	}
 }

@@ -1,6 +1,7 @@
 package msgfile
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,6 +15,14 @@ import (
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy, s string) string {
 	out, _ := unicode.UTF16(order, bom).NewEncoder().String(s)
 	return out
+}
+
+func read(text string) ([]Message, error) {
+	f, err := Load(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return slices.Collect(f.All()), nil
 }
 
 func TestLayouts(t *testing.T) {
@@ -37,7 +46,7 @@ func TestLayouts(t *testing.T) {
 		"receive-message":     {`{"Messages":[{"MessageId":"1","Body":"plain text"}]}`, []string{"plain text"}},
 		"largest body":        {`"` + strings.Repeat("x", MaxMessageSize-2) + `"`, []string{`"` + strings.Repeat("x", MaxMessageSize-2) + `"`}},
 	} {
-		messages, err := Read(strings.NewReader(tc.file))
+		messages, err := read(tc.file)
 		var got []string
 		for _, m := range messages {
 			got = append(got, m.Body)
@@ -49,8 +58,8 @@ func TestLayouts(t *testing.T) {
 }
 
 func TestSavedEvent(t *testing.T) {
-	got, err := Read(strings.NewReader(`{"Records":[{"eventSource":"aws:sqs","body":"a\n b","attributes":{"MessageGroupId":"g"},
-		"messageAttributes":{"s":{"dataType":"Number","stringValue":"1","binaryValue":"unused!"},"b":{"dataType":"Binary.x","binaryValue":"AAE="}}}]}`))
+	got, err := read(`{"Records":[{"eventSource":"aws:sqs","body":"a\n b","attributes":{"MessageGroupId":"g"},
+		"messageAttributes":{"s":{"dataType":"Number","stringValue":"1","binaryValue":"unused!"},"b":{"dataType":"Binary.x","binaryValue":"AAE="}}}]}`)
 	want := []Message{{Body: "a\n b", GroupID: "g", Origin: "line 1, record 1", Attributes: map[string]Attribute{
 		"s": {DataType: "Number", StringValue: "1"}, "b": {DataType: "Binary.x", BinaryValue: []byte{0, 1}},
 	}}}
@@ -83,7 +92,7 @@ func TestRefusals(t *testing.T) {
 		{event(`,"body":"x","messageAttributes":{"a":{"dataType":"Binary","binaryValue":"!"}}`), `attribute "a" has a binaryValue that is not base64`},
 		{event(`,"body":"x","messageAttributes":{"AWS.a":{}}`), "a name that SQS refuses"},
 	} {
-		if _, err := Read(strings.NewReader(tc.file)); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := read(tc.file); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%.60q: got %v, want %q", tc.file, err, tc.want)
 		}
 	}
@@ -102,14 +111,20 @@ func TestGroupBy(t *testing.T) {
 }
 
 func TestIDFieldIsReadAsAKeysPathIs(t *testing.T) {
-	messages := []Message{{Body: `{"a.b":"dotted","a":{"b":"nested"},"a\\":{"b":"backslash"}}`}}
+	f, err := Load(strings.NewReader(`{"a.b":"dotted","a":{"b":"nested"},"a\\":{"b":"backslash"}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for path, want := range map[string]string{`a\.b`: "dotted", `a.b`: "nested", `a\\.b`: "backslash"} {
-		prepared, err := Prepare(messages, "queue", Labels{IDField: path})
-		if err != nil || prepared[0].Attributes[dedup.IDAttribute].StringValue != want {
-			t.Errorf("%s: got %+v, %v; want the id %q", path, prepared, err, want)
+		prepared, err := f.Prepare("queue", Labels{IDField: path})
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		if got := maps.Collect(prepared)[0].Attributes[dedup.IDAttribute].StringValue; got != want {
+			t.Errorf("%s: got the id %q, want %q", path, got, want)
 		}
 	}
-	if _, err := Prepare(messages, "queue", Labels{IDField: "a..b"}); err == nil || !strings.Contains(err.Error(), "not a field path") {
+	if _, err := f.Prepare("queue", Labels{IDField: "a..b"}); err == nil || !strings.Contains(err.Error(), "not a field path") {
 		t.Errorf("a..b: got %v", err)
 	}
 }

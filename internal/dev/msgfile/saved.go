@@ -1,6 +1,7 @@
 package msgfile
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -8,53 +9,115 @@ import (
 	"strings"
 )
 
-// savedMessages returns the messages in value if it is a Lambda SQS event or a ReceiveMessage reply.
-// Other values with such members, an S3 notice with its Records for one, are bodies in their own right.
-func savedMessages(value []byte, origin string) (messages []Message, ok bool, err error) {
-	var lists struct{ Records, Messages []json.RawMessage }
-	if json.Unmarshal(value, &lists) != nil {
-		return nil, false, nil
+// An object is a JSON object. Unlike a struct, it matches its members' names exactly.
+type object map[string]json.RawMessage
+
+func (o object) has(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return o[name] == nil })
+}
+
+func (o object) hasOnly(names ...string) bool {
+	for name := range o {
+		if !slices.Contains(names, name) {
+			return false
+		}
 	}
-	records := append(lists.Records, lists.Messages...)
-	if !slices.ContainsFunc(records, fromSQS) {
-		return nil, false, nil
+	return true
+}
+
+// list returns a member that is a list of objects, or else nil.
+func (o object) list(name string) []object {
+	var list []object
+	if json.Unmarshal(o[name], &list) != nil {
+		return nil
 	}
+	return list
+}
+
+func (o object) text(name string) string {
+	var s string
+	_ = json.Unmarshal(o[name], &s) // what is not a string has no text
+	return s
+}
+
+// unpack returns the messages that a value stands for. A value is itself a body unless it has
+// the very shape that Lambda, SQS or a listing gives, since unpacking drops all but the messages.
+func unpack(value []byte, origin string) ([]Message, error) {
+	mentions := func(name string) bool { return bytes.Contains(value, []byte(name)) }
+	var o object
+	if mentions(`"Records"`) || mentions(`"Messages"`) || mentions(`"reasons"`) {
+		_ = json.Unmarshal(value, &o) // what is not an object has no members
+	}
+	switch {
+	case o == nil:
+	case isLambdaEvent(o):
+		return savedMessages(o["Records"], origin)
+	case isReceiveReply(o):
+		return savedMessages(o["Messages"], origin)
+	case isListing(o):
+		return listedLetters(o["reasons"], origin)
+	}
+	return []Message{{Body: string(value), Origin: origin}}, nil
+}
+
+func isLambdaEvent(o object) bool {
+	fromSQS := func(r object) bool { return r.text("eventSource") == "aws:sqs" || r.has("receiptHandle") }
+	fromElsewhere := func(r object) bool { return r.text("eventSource") != "" && r.text("eventSource") != "aws:sqs" }
+	records := o.list("Records")
+	return o.hasOnly("Records") && slices.ContainsFunc(records, fromSQS) && !slices.ContainsFunc(records, fromElsewhere)
+}
+
+func isReceiveReply(o object) bool {
+	foreign := func(m object) bool {
+		plain := m.has("MessageId", "Body") && m.hasOnly("MessageId", "Body", "MD5OfBody", "Attributes", "MessageAttributes", "MD5OfMessageAttributes")
+		return !plain && !m.has("ReceiptHandle")
+	}
+	messages := o.list("Messages")
+	// The SDKs add metadata to a reply, each under its own name.
+	return o.hasOnly("Messages", "ResponseMetadata", "ResultMetadata", "$metadata") && len(messages) > 0 && !slices.ContainsFunc(messages, foreign)
+}
+
+// savedMessages reads the records of a Lambda event, or the messages of a ReceiveMessage reply.
+func savedMessages(list json.RawMessage, origin string) ([]Message, error) {
+	var records []json.RawMessage
+	if err := json.Unmarshal(list, &records); err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, err)
+	}
+	messages := make([]Message, len(records))
 	for i, raw := range records {
 		origin := fmt.Sprintf("%s, record %d", origin, i+1)
 		var r struct {
 			Body              string
 			Attributes        struct{ MessageGroupID string }
-			MessageAttributes map[string]struct{ DataType, StringValue, BinaryValue string }
+			MessageAttributes savedAttributes
 		}
 		if err := json.Unmarshal(raw, &r); err != nil {
-			return nil, true, fmt.Errorf("%s: not an SQS record: %w", origin, err)
+			return nil, fmt.Errorf("%s: not an SQS record: %w", origin, err)
 		}
-		m := Message{Body: r.Body, GroupID: r.Attributes.MessageGroupID, Origin: origin, Attributes: map[string]Attribute{}}
-		for name, saved := range r.MessageAttributes {
-			// Only the value that the type calls for counts: hand-edited events have placeholders in the other.
-			a := Attribute{DataType: saved.DataType}
-			if !strings.HasPrefix(a.DataType, "Binary") {
-				a.StringValue = saved.StringValue
-			} else {
-				a.BinaryValue, err = base64.StdEncoding.DecodeString(saved.BinaryValue)
-				if err != nil {
-					return nil, true, fmt.Errorf("%s: attribute %.80q has a binaryValue that is not base64", origin, name)
-				}
-			}
-			m.Attributes[name] = a
+		attributes, err := r.MessageAttributes.decode()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
-		messages = append(messages, m)
+		messages[i] = Message{Body: r.Body, GroupID: r.Attributes.MessageGroupID, Origin: origin, Attributes: attributes}
 	}
-	return messages, true, nil
+	return messages, nil
 }
 
-func fromSQS(record json.RawMessage) bool {
-	var r struct {
-		EventSource, MessageID, ReceiptHandle string
-		Body                                  json.RawMessage
+type savedAttributes map[string]struct{ DataType, StringValue, BinaryValue string }
+
+// decode takes only the value that each type calls for: hand-edited events have placeholders in the other.
+func (s savedAttributes) decode() (map[string]Attribute, error) {
+	attributes := map[string]Attribute{}
+	for name, saved := range s {
+		if !strings.HasPrefix(saved.DataType, "Binary") {
+			attributes[name] = Attribute{DataType: saved.DataType, StringValue: saved.StringValue}
+			continue
+		}
+		value, err := base64.StdEncoding.DecodeString(saved.BinaryValue)
+		if err != nil {
+			return nil, fmt.Errorf("attribute %.80q has a binaryValue that is not base64", name)
+		}
+		attributes[name] = Attribute{DataType: saved.DataType, BinaryValue: value}
 	}
-	if json.Unmarshal(record, &r) != nil {
-		return false
-	}
-	return r.EventSource == "aws:sqs" || r.ReceiptHandle != "" || r.MessageID != "" && r.Body != nil
+	return attributes, nil
 }

@@ -20,6 +20,7 @@ type process struct {
 	api    *runtimeAPI
 	server *http.Server
 	exited chan struct{} // closed once the process is gone and its output is read
+	debug  *debugSession // nil without a debugger
 }
 
 func launch(ctx context.Context, cfg Config) (*process, error) {
@@ -28,13 +29,19 @@ func launch(ctx context.Context, cfg Config) (*process, error) {
 		return nil, fmt.Errorf("listen for the Runtime API: %w", err)
 	}
 	stdout, stderr := &lineWriter{emit: cfg.Stdout}, &lineWriter{emit: cfg.Stderr}
-	cmd := exec.Command(cfg.Command[0], cfg.Command[1:]...)
+	command, patience := cfg.Command, initTimeout
+	var debug *debugSession
+	if cfg.Delve != nil {
+		command, patience = cfg.Delve.wrap(command), cfg.Delve.patience(cfg.Timeout)
+		debug = newDebugSession(stdout)
+	}
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = cfg.Dir
 	cmd.Env = append(slices.Clone(cfg.Env), "AWS_LAMBDA_RUNTIME_API="+listener.Addr().String())
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.WaitDelay = time.Second // a child of the function may hold the pipes open
 
-	p := &process{cmd: cmd, api: newRuntimeAPI(cfg.ARN), exited: make(chan struct{})}
+	p := &process{cmd: cmd, api: newRuntimeAPI(cfg.ARN), exited: make(chan struct{}), debug: debug}
 	p.group, err = startGroup(cmd)
 	if err != nil {
 		listener.Close()
@@ -48,6 +55,9 @@ func launch(ctx context.Context, cfg Config) (*process, error) {
 		stderr.flush()
 		close(p.exited)
 	}()
+	if debug != nil {
+		go debug.follow(p)
+	}
 
 	var cause string
 	select {
@@ -58,16 +68,27 @@ func launch(ctx context.Context, cfg Config) (*process, error) {
 		return nil, ctx.Err()
 	case cause = <-p.api.initError:
 	case <-p.exited:
-		cause = fmt.Sprintf("it exited (%s) before it asked for an event", cmd.ProcessState)
-	case <-time.After(initTimeout):
-		cause = fmt.Sprintf("it did not ask for an event within %s; does main call lambda.Start?", initTimeout)
+		cause = fmt.Sprintf("it exited (%s) before it asked for an event", p.exitStatus())
+	case <-time.After(patience):
+		cause = fmt.Sprintf("it did not ask for an event within %s; does main call lambda.Start?", patience)
 	}
 	p.stop()
 	output := slices.Concat([]string{cause}, stdout.tail, stderr.tail)
 	return nil, fmt.Errorf("%w: %s", ErrStartup, strings.Join(output, "\n  "))
 }
 
+// exitStatus says how the function ended.
+func (p *process) exitStatus() string {
+	if p.debug != nil && p.debug.exit.Load() != nil {
+		return *p.debug.exit.Load()
+	}
+	return p.cmd.ProcessState.String()
+}
+
 func (p *process) stop() {
+	if p.debug != nil {
+		p.stopDebugger()
+	}
 	p.group.kill()
 	<-p.exited
 	p.server.Close()

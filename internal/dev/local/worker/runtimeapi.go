@@ -71,6 +71,12 @@ func (a *runtimeAPI) handler() http.Handler {
 
 func (a *runtimeAPI) serveNext(w http.ResponseWriter, r *http.Request) {
 	a.markReady()
+	// A function that a debugger has restarted will never answer what it took before.
+	for id := range a.open.Range {
+		if inv, ok := a.open.LoadAndDelete(id); ok {
+			inv.(*invocation).result <- result{err: fmt.Errorf("%w: it asked for another event without answering", ErrCrashed)}
+		}
+	}
 	select {
 	case <-r.Context().Done():
 	case inv := <-a.next:

@@ -33,6 +33,7 @@ type Config struct {
 	Env     []string      // its whole environment, to which AWS_LAMBDA_RUNTIME_API is added
 	ARN     string        // the function ARN that invocations carry
 	Timeout time.Duration // of one invocation
+	Delve   *Delve        // if set, the command runs under this debugger
 
 	// Stdout and Stderr, if set, receive each line that the process writes, unfiltered.
 	// They may be called at the same time as each other.
@@ -83,7 +84,7 @@ func (w *Worker) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 		case r := <-inv.result: // it answered and then exited, as a Go function does after a panic
 			return r.body, r.err
 		default:
-			return nil, fmt.Errorf("%w (%s)", ErrCrashed, proc.cmd.ProcessState)
+			return nil, fmt.Errorf("%w (%s)", ErrCrashed, proc.exitStatus())
 		}
 	case <-timeout.C:
 		w.Close()
@@ -98,12 +99,8 @@ func (w *Worker) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 func (w *Worker) deliver(ctx context.Context, event []byte) (*invocation, error) {
 	for {
 		fresh := w.proc == nil
-		if fresh {
-			proc, err := launch(ctx, w.cfg)
-			if err != nil {
-				return nil, err
-			}
-			w.proc = proc
+		if err := w.Warm(ctx); err != nil {
+			return nil, err
 		}
 		inv := &invocation{
 			id:       rand.Text(),
@@ -126,6 +123,20 @@ func (w *Worker) deliver(ctx context.Context, event []byte) (*invocation, error)
 			return nil, fmt.Errorf("%w before it took the event", ErrCrashed)
 		}
 	}
+}
+
+// Use ends the process, and makes command the one that is started next.
+func (w *Worker) Use(command []string) {
+	w.Close()
+	w.cfg.Command = command
+}
+
+// Warm starts a process if there is none, and waits until it asks for an invocation.
+func (w *Worker) Warm(ctx context.Context) (err error) {
+	if w.proc == nil {
+		w.proc, err = launch(ctx, w.cfg)
+	}
+	return err
 }
 
 // Kill ends the process at once, as kill -9 does, if it is in an invocation. It reports whether it was.
