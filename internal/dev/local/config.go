@@ -107,9 +107,6 @@ func (c Config) withDefaults() (Config, error) {
 
 func (c Config) filled() Config {
 	c.FunctionEndpoint = cmp.Or(c.FunctionEndpoint, c.Endpoint)
-	if c.Debug != nil {
-		c.Workers = cmp.Or(c.Workers, 1)
-	}
 	c.Workers = cmp.Or(c.Workers, DefaultWorkers)
 	c.BatchSize = cmp.Or(c.BatchSize, DefaultBatchSize)
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
