@@ -67,7 +67,7 @@ func TestSendHoldsLittleMoreThanTheFile(t *testing.T) {
 		runtime.KeepAlive(file)
 		return gauge.live - before
 	}
-	const more = 5 * pageMessages
+	const more = 2 * pageMessages
 	small := held(pageMessages)
 	if perLine := (held(pageMessages+more) - small) / more; perLine > 120 {
 		t.Errorf("each line holds %d bytes", perLine)

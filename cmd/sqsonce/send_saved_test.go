@@ -68,7 +68,7 @@ func (q *wireQueue) send(status int, file, queueAndFlags string, wants ...string
 
 func TestSendKeepsALineThatOnlyLooksSaved(t *testing.T) {
 	q := newWireQueue(t)
-	for _, line := range []string{
+	lines := []string{
 		`{"event_id":"e-1","messages":[{"messageId":"m1","body":"hello"}]}`,
 		`{"messages":[{"messageId":"m1","body":"hello"}]}`,
 		`{"event_id":"e-1", "Messages":[{"MessageId":"m1","Body":"hello"}]}`,
@@ -77,10 +77,13 @@ func TestSendKeepsALineThatOnlyLooksSaved(t *testing.T) {
 		`{"audit_id":"a-1","Records":[{"eventSource":"aws:sqs","body":"hello"}]}`,
 		`{"Records":[{"eventSource":"aws:sqs","body":"hello"},{"eventSource":"aws:s3"}]}`,
 		`{"queue":"support","reasons":[{"reason":"late","messages":[{"id":"1","body":"hello"}]}]}`,
-	} {
-		if got := q.send(0, line+"\n", "q"); len(got) != 1 || got[0].MessageBody != line {
-			t.Errorf("%s was sent as %+v", line, got)
-		}
+	}
+	var bodies []string
+	for _, m := range q.send(0, strings.Join(lines, "\n"), "q") {
+		bodies = append(bodies, m.MessageBody)
+	}
+	if !slices.Equal(bodies, lines) {
+		t.Errorf("these were sent:\n%s", strings.Join(bodies, "\n"))
 	}
 }
 
@@ -91,7 +94,7 @@ func listingOf(reasons string) string {
 func TestSendTakesEachLetterOfAListing(t *testing.T) {
 	q := newWireQueue(t)
 	got := q.send(0, listingOf(`
-		{"reason":"held","messages":[{"id":"d2","original_id":"m2","group":"g","sent":"2026-01-01T00:00:02Z","body":"second"}]},
+		{"messages":[{"id":"d2","original_id":"m2","group":"g","sent":"2026-01-01T00:00:02Z","body":"second"}]},
 		{"reason":"permanent","messages":[{"id":"d1","original_id":"m1","group":"g","sent":"2026-01-01T00:00:01Z","body":"first\n","attributes":{
 			"sqsonce-id":{"DataType":"String","StringValue":"o-1","BinaryValue":null},
 			"seal":{"DataType":"Binary","StringValue":"","BinaryValue":"AAE="},

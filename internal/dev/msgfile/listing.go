@@ -13,7 +13,7 @@ import (
 
 // isListing reports whether o is the output of "sqsonce dlq list --json".
 func isListing(o object) bool {
-	foreign := func(group object) bool { return !group.has("reason", "messages") }
+	foreign := func(group object) bool { return !group.has("messages") }
 	groups := o.list("reasons")
 	return o.has("queue", "seen", "complete") && groups != nil && !slices.ContainsFunc(groups, foreign)
 }
