@@ -82,7 +82,7 @@ func (o *sendOptions) run(cmd *cobra.Command, file string) error {
 		return err
 	}
 	if c.QueueURL == "" {
-		return errors.New("no queue to send to; give --queue or --stack")
+		return o.lacks("no queue to send to", "--queue QUEUE")
 	}
 	// Most of the heap is the file's text, which the collector need not scan and should not double.
 	defer debug.SetGCPercent(debug.SetGCPercent(20))
