@@ -6,12 +6,14 @@
 package msgfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
@@ -64,7 +66,7 @@ type File struct {
 // A line of JSON Lines becomes a body byte for byte. An element of an array, or a value that
 // spans lines, loses the white space between its tokens and is otherwise unchanged.
 func Load(r io.Reader) (*File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFileSize+1))
+	text, err := readAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +90,27 @@ func Load(r io.Reader) (*File, error) {
 		return nil, errors.New("the file is empty, or holds an empty list")
 	}
 	return f, nil
+}
+
+// readAll is io.ReadAll with a lower peak: twice the text, and only for a moment.
+func readAll(r io.Reader) ([]byte, error) {
+	const blockSize = 1 << 20
+	var blocks [][]byte
+	for {
+		block := bytes.NewBuffer(make([]byte, 0, blockSize+bytes.MinRead))
+		_, err := io.CopyN(block, r, blockSize)
+		blocks = append(blocks, block.Bytes())
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(blocks) > 1 {
+		defer debug.FreeOSMemory() // or the blocks would set the collector's next goal
+	}
+	return bytes.Join(blocks, nil), nil
 }
 
 // LoadFile is Load for a named file. Its errors begin with the name.
@@ -119,7 +142,7 @@ func (f *File) Len() int { return f.count }
 // All yields the messages in order.
 func (f *File) All() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
-		for m := range f.parse { // Load met no error
+		for m := range f.parse { //nolint:errcheck // Load met no error
 			if !yield(m) {
 				return
 			}
