@@ -20,15 +20,19 @@ const lettersShown = 20
 func dlqCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dlq",
-		Short: "List dead letters, and give them back to their consumer",
+		Short: "List dead letters, and redrive, correct or discard them",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(dlqListCommand(), dlqRedriveCommand())
+	cmd.AddCommand(dlqListCommand(), dlqRedriveCommand(), dlqBodyCommand(), dlqFixCommand(), dlqDiscardCommand())
 	return cmd
 }
 
-// dlqOptions are the flags that list and redrive share.
+const dlqConsumerHelp = `With --stack, --consumer chooses the queue. Otherwise it selects the letters whose
+record ids start with that name. Letters with no record id, such as unreadable ones,
+are then counted and left out, unless --id names them.`
+
+// dlqOptions are the flags that select dead letters.
 type dlqOptions struct {
 	target
 	filter dlq.Filter
@@ -45,7 +49,7 @@ func (o *dlqOptions) addFlags(cmd *cobra.Command) {
 }
 
 func (o *dlqOptions) open(cmd *cobra.Command) (aws.Config, consumer, error) {
-	if err := refuseEmpty(cmd, "reason", "id", "contains"); err != nil {
+	if err := refuseEmpty(cmd, "reason", "id", "contains", "consumer"); err != nil {
 		return aws.Config{}, consumer{}, err
 	}
 	for _, reason := range o.filter.Reasons {
@@ -53,8 +57,11 @@ func (o *dlqOptions) open(cmd *cobra.Command) (aws.Config, consumer, error) {
 			return aws.Config{}, consumer{}, fmt.Errorf("--reason is %q; want one of %s", reason, strings.Join(dlq.Reasons(), ", "))
 		}
 	}
-	if cmd.Flag("limit").Changed && o.limit < 1 {
+	if cmd.Flags().Changed("limit") && o.limit < 1 {
 		return aws.Config{}, consumer{}, errors.New("--limit must be more than 0")
+	}
+	if o.stack == "" && cmd.Flags().Changed("consumer") {
+		o.filter.Consumer = o.consumer
 	}
 	cfg, c, err := o.resolveOne(cmd.Context())
 	if err != nil {
@@ -78,10 +85,15 @@ A stream's record is one row, even if it took several messages; --json has all o
 The reason "dropped" marks a mapping's own notice that it gave up on records. That has
 their positions, and not the records.
 
-SQS can show a message only by hiding it from other readers. The listing reads for
-at most 15 seconds and then makes every message visible again, also on Ctrl-C.
+SQS can show a message only by hiding it from other readers. The listing reads up to
+--limit messages and then makes every one visible again, also on Ctrl-C.
 It says so when it has not seen the whole queue: a FIFO queue shows only the head
-of each group.`,
+of each group.
+
+The table shows the payload within any SNS or EventBridge envelope. --json has that,
+the whole body and the attributes.
+
+` + dlqConsumerHelp,
 		Example: `  sqsonce dlq list --stack shop --consumer inventory
   sqsonce dlq list --stack shop --consumer payments --reason exhausted --contains o-17 --json`,
 		Args: cobra.NoArgs,
@@ -114,6 +126,12 @@ of each group.`,
 func printMore(w io.Writer, total int) {
 	if total > lettersShown {
 		fmt.Fprintf(w, "and %d more; --json shows all\n", total-lettersShown)
+	}
+}
+
+func printUnowned(w io.Writer, n int) {
+	if n > 0 {
+		fmt.Fprintf(w, "Left out %d with no record id, which may be any consumer's. Leave out --consumer, or give --id.\n", n)
 	}
 }
 

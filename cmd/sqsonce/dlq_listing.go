@@ -28,6 +28,7 @@ type column struct {
 var letterColumns = []column{
 	{"ID", false, func(l dlq.Letter) string { return l.ID }},
 	{"SENT", false, func(l dlq.Letter) string { return l.Sent.Format(time.RFC3339) }},
+	{"RECORD", true, func(l dlq.Letter) string { return text.Clip(l.RecordID, cellSize) }},
 	{"STEP", true, func(l dlq.Letter) string { return l.StepID }},
 	{"STREAM", true, streamCell},
 	{"POSITION", true, positionCell},
@@ -46,6 +47,7 @@ func printListing(w io.Writer, listing dlq.Listing) {
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintf(w, "Dead letters: %d read, %d matching.\n", listing.Seen, matched)
+	printUnowned(w, listing.Unowned)
 	printCoverage(w, listing.Coverage)
 }
 
@@ -109,6 +111,8 @@ func bodyCell(l dlq.Letter) string {
 		return "(none: only the stream has the records)"
 	case l.Incomplete != "":
 		return "(" + l.Incomplete + ")"
+	case l.Payload != "":
+		return text.Clip(l.Payload, cellSize)
 	case l.Record == nil:
 		return text.Clip(l.Body, cellSize)
 	case l.Record.Tombstone:

@@ -43,7 +43,10 @@ filter leaves it out. A Kafka worker is no function: give --to, with the queue t
 polls for replays. A mapping's own notice of dropped records always stays.
 
 The exit status is 1 if a matching message had to be left, unless it arrived during
-the run.`,
+the run. It is also 1 if some of the queue could not be read, and an --id was not found
+or nothing matched.
+
+` + dlqConsumerHelp,
 		Example: `  sqsonce dlq redrive --stack shop --consumer inventory --reason permanent --dry-run
   sqsonce dlq redrive --stack shop --consumer payments --reason exhausted --rate 5
   sqsonce dlq redrive --stack shop --consumer inventory --id 'inventory#o-17' --yes
@@ -104,11 +107,23 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	if err == nil && len(stuck) > 0 && !o.DryRun {
 		err = fmt.Errorf("%d of the matching messages could not be moved", len(stuck))
 	}
+	if err == nil && !o.DryRun && o.mayHaveMissed(report) {
+		err = errors.New("what was asked for may be in the part of the queue that could not be read; on a FIFO queue, redrive or discard the messages ahead of it first")
+	}
 	if o.json {
 		return errors.Join(err, printJSON(cmd.OutOrStdout(), report))
 	}
 	printRedrive(cmd.OutOrStdout(), report, stuck)
 	return err
+}
+
+// mayHaveMissed reports whether the letters that were asked for may be among those not read.
+func (o *redriveOptions) mayHaveMissed(r dlq.Report) bool {
+	if r.Complete || o.limit > 0 && len(r.Moved) >= o.limit {
+		return false
+	}
+	filtered := func(m dlq.Move) bool { return m.Cause == dlq.Filtered }
+	return len(r.NotFound) > 0 || len(r.Moved) == 0 && slices.ContainsFunc(r.Left, filtered)
 }
 
 // question says where each kind of letter would go.

@@ -45,6 +45,10 @@ func printRedrive(w io.Writer, r dlq.Report, stuck []dlq.Move) {
 			fmt.Fprintf(w, "%s %d %s\n", left, n, c.text)
 		}
 	}
+	printUnowned(w, r.Unowned)
+	for _, id := range r.NotFound {
+		fmt.Fprintln(w, "No message that was read has the id", terminal.Printable(id))
+	}
 	printCoverage(w, r.Coverage)
 }
 

@@ -34,7 +34,7 @@ func rootCommand() *cobra.Command {
 	}
 	// Cobra's own flag would also take -v, which means --verbose in sqsonce dev.
 	root.Flags().Bool("version", false, "print the version")
-	root.AddCommand(initCommand(), devCommand(), sendCommand(), statusCommand(), recordCommand(), dlqCommand(), doctorCommand())
+	root.AddCommand(initCommand(), devCommand(), sendCommand(), statusCommand(), explainCommand(), recordCommand(), dlqCommand(), doctorCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

@@ -59,6 +59,11 @@ func newShop(t *testing.T) *shop {
 		case s.mayNotDescribe.Load() && strings.Contains(r.Header.Get("X-Amz-Target"), ".Describe"):
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprint(w, `{"__type":"AccessDeniedException"}`)
+		case r.Header.Get("X-Amz-Target") == "AmazonSQS.ReceiveMessage":
+			// An emulator shows all that it has at once, so a long poll would only slow the test.
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(strings.NewReader(strings.Replace(string(body), `"WaitTimeSeconds":1`, `"WaitTimeSeconds":0`, 1)))
+			proxy.ServeHTTP(w, r)
 		case r.Header.Get("X-Amz-Target") != "":
 			proxy.ServeHTTP(w, r)
 		case r.FormValue("StackName") == "shop":

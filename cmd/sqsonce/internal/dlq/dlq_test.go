@@ -165,13 +165,23 @@ func TestList(t *testing.T) {
 		}
 		equal(t, list(f, ListConfig{}), "25 true unknown=24 conflict=1")
 		equal(t, list(f, ListConfig{Limit: 12}), "12 false unknown=11 conflict=1")
-		equal(t, list(f, ListConfig{Progress: func(int) { time.Sleep(listFor) }}), "10 false unknown=9 conflict=1")
+		equal(t, list(f, ListConfig{Progress: func(int) { time.Sleep(hideFor / 2) }}), "25 true unknown=24 conflict=1")
 		for _, filter := range []Filter{{Reasons: []string{"conflict"}}, {IDs: []string{"1"}}, {IDs: []string{"first"}}, {IDs: []string{"r#1"}}, {Contains: "boom"}} {
 			equal(t, list(f, ListConfig{Filter: filter}), "25 true conflict=1")
 		}
 		fifo := newFake(".fifo")
 		fifo.fill(25, "g")
 		equal(t, list(fifo, ListConfig{}), "10 false unknown=10")
+	})
+}
+
+func TestListReadsAllOfALongQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake("")
+		f.latency = 50 * time.Millisecond
+		f.fill(5000, "")
+		l, err := List(t.Context(), f, ListConfig{Queue: f.from, Limit: 10_000})
+		equal(t, []any{err, l.Seen, l.Complete, slices.ContainsFunc(f.dead, (*stored).hidden)}, []any{nil, 5000, true, false})
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,10 +34,13 @@ type fake struct {
 
 	// Steps are the moments before and after each call. From dieAt on, the caller is gone.
 	step, dieAt int
+
+	latency   time.Duration // of each call
+	byReceipt map[string]*stored
 }
 
 func newFake(suffix string) *fake {
-	f := &fake{from: "dead" + suffix, to: "source" + suffix}
+	f := &fake{from: "dead" + suffix, to: "source" + suffix, latency: 5 * time.Millisecond, byReceipt: map[string]*stored{}}
 	f.maxSize = map[string]int{f.from: 1 << 20, f.to: 1024}
 	return f
 }
@@ -48,6 +52,7 @@ func (f *fake) add(body, group string, a attributes) *stored {
 		"MessageGroupId": group, "SentTimestamp": strconv.FormatInt(time.Now().UnixMilli(), 10),
 	}}}
 	f.dead = append(f.dead, m)
+	f.byReceipt[id] = m
 	return m
 }
 
@@ -63,7 +68,7 @@ func (f *fake) bodies(group string) (bodies []string) {
 func (m *stored) hidden() bool { return m.visible.After(time.Now()) }
 
 func call[T any](ctx context.Context, f *fake, do func(out *T)) (*T, error) {
-	time.Sleep(5 * time.Millisecond)
+	time.Sleep(f.latency)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	gone := func() bool { f.step++; return f.dieAt > 0 && f.step >= f.dieAt }
@@ -88,10 +93,16 @@ func (f *fake) GetQueueAttributes(ctx context.Context, in *sqs.GetQueueAttribute
 func (f *fake) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput, _ ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
 	return call(ctx, f, func(out *sqs.ReceiveMessageOutput) {
 		locked := map[string]bool{}
+		now, fifo := time.Now(), strings.HasSuffix(f.from, ".fifo")
 		for _, m := range f.dead {
-			if group := m.Attributes["MessageGroupId"]; m.hidden() {
-				locked[group] = group != ""
-			} else if !locked[group] && len(out.Messages) < int(in.MaxNumberOfMessages) {
+			if len(out.Messages) == int(in.MaxNumberOfMessages) {
+				break
+			}
+			if m.visible.After(now) {
+				if fifo {
+					locked[m.Attributes["MessageGroupId"]] = true
+				}
+			} else if !locked[m.Attributes["MessageGroupId"]] {
 				m.visible, out.Messages = time.Now().Add(time.Duration(in.VisibilityTimeout)*time.Second), append(out.Messages, m.Message)
 			}
 		}
@@ -122,6 +133,7 @@ func (f *fake) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBatc
 	return call(ctx, f, func(out *sqs.DeleteMessageBatchOutput) {
 		for _, e := range in.Entries {
 			f.dead = slices.DeleteFunc(f.dead, func(m *stored) bool { return *m.ReceiptHandle == *e.ReceiptHandle })
+			delete(f.byReceipt, *e.ReceiptHandle)
 			out.Successful = append(out.Successful, types.DeleteMessageBatchResultEntry{Id: e.Id})
 		}
 	})
@@ -130,8 +142,8 @@ func (f *fake) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBatc
 func (f *fake) ChangeMessageVisibilityBatch(ctx context.Context, in *sqs.ChangeMessageVisibilityBatchInput, _ ...func(*sqs.Options)) (*sqs.ChangeMessageVisibilityBatchOutput, error) {
 	return call(ctx, f, func(out *sqs.ChangeMessageVisibilityBatchOutput) {
 		for _, e := range in.Entries {
-			if i := slices.IndexFunc(f.dead, func(m *stored) bool { return *m.ReceiptHandle == *e.ReceiptHandle }); i >= 0 && f.dead[i].hidden() {
-				f.dead[i].visible = time.Now().Add(time.Duration(e.VisibilityTimeout) * time.Second)
+			if m := f.byReceipt[*e.ReceiptHandle]; m != nil && m.hidden() {
+				m.visible = time.Now().Add(time.Duration(e.VisibilityTimeout) * time.Second)
 				out.Successful = append(out.Successful, types.ChangeMessageVisibilityBatchResultEntry{Id: e.Id})
 			}
 		}

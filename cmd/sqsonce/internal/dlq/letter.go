@@ -7,9 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -47,20 +45,24 @@ type Letter struct {
 	Source     string    `json:"source,omitempty"` // the queue or stream that it left
 	Group      string    `json:"group,omitempty"`
 	Sent       time.Time `json:"sent,omitzero"`
-	Body       string    `json:"body"` // empty if it holds a stream's record
+	Body       string    `json:"body"`              // empty if it holds a stream's record
+	Payload    string    `json:"payload,omitempty"` // what its envelopes hold, if it has any
+
+	Attributes  map[string]sqsapi.Attribute `json:"attributes,omitempty"`
+	TraceHeader string                      `json:"trace_header,omitempty"`
 
 	Record     *stream.Record `json:"record,omitempty"`
-	Parts      []string       `json:"parts,omitempty"`      // the ids of its messages, if the record was too large for one
-	Incomplete string         `json:"incomplete,omitempty"` // why those do not make a record
-	Spans      []Span         `json:"spans,omitempty"`      // what a mapping dropped
-	Function   string         `json:"function,omitempty"`   // the one that read the stream
+	Parts      []string       `json:"parts,omitempty"`       // the ids of its messages, if the record was too large for one
+	Incomplete string         `json:"incomplete,omitempty"`  // why those do not make a record
+	PartBodies []string       `json:"part_bodies,omitempty"` // those of an incomplete record
+	Spans      []Span         `json:"spans,omitempty"`       // what a mapping dropped
+	Function   string         `json:"function,omitempty"`    // the one that read the stream
 
-	attributes  map[string]sqsapi.Attribute
-	sequence    string
-	traceHeader string
-	identity    deadletter.Note // what a redrive must carry; zero if that was lost
-	part        *stream.Part
-	messages    []Letter // as they are in the queue; assemble sets this
+	sequence  string
+	corrected bool            // its body or its record's payload has been replaced
+	identity  deadletter.Note // what a redrive must carry; zero if that was lost
+	part      *stream.Part
+	messages  []Letter // as they are in the queue; assemble sets this
 }
 
 func newLetter(m types.Message, from queueInfo) Letter {
@@ -75,18 +77,18 @@ func newLetter(m types.Message, from queueInfo) Letter {
 		Source:      cmp.Or(m.Attributes["DeadLetterQueueSourceArn"], note.Source),
 		Group:       m.Attributes["MessageGroupId"],
 		Body:        aws.ToString(m.Body),
-		attributes:  map[string]sqsapi.Attribute{},
+		Attributes:  map[string]sqsapi.Attribute{},
 		sequence:    m.Attributes["SequenceNumber"],
-		traceHeader: m.Attributes[sqsapi.TraceAttribute],
+		TraceHeader: m.Attributes[sqsapi.TraceAttribute],
 	}
 	if ms, err := strconv.ParseInt(m.Attributes["SentTimestamp"], 10, 64); err == nil {
 		l.Sent = time.UnixMilli(ms).UTC()
 	}
 	for name, a := range m.MessageAttributes {
-		l.attributes[name] = sqsapi.Attribute{DataType: aws.ToString(a.DataType), StringValue: aws.ToString(a.StringValue), BinaryValue: a.BinaryValue}
+		l.Attributes[name] = sqsapi.Attribute{DataType: aws.ToString(a.DataType), StringValue: aws.ToString(a.StringValue), BinaryValue: a.BinaryValue}
 	}
 	movedByPolicy := m.Attributes["DeadLetterQueueSourceArn"] != ""
-	room := from.maxSize - sqsapi.Message{Body: l.Body, Attributes: l.attributes}.Size()
+	room := from.maxSize - sqsapi.Message{Body: l.Body, Attributes: l.Attributes}.Size()
 	switch {
 	case note.MessageID != "":
 		l.identity = note.Identity()
@@ -102,19 +104,23 @@ func newLetter(m types.Message, from queueInfo) Letter {
 // deduplicationID is the same if this letter is sent twice, so SQS safely drops the copy. If the
 // message is dead-lettered again, the new letter has another id and time, so SQS accepts it.
 func (l Letter) deduplicationID() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli()))
+	sending := fmt.Appendf(nil, "redrive %s %d", l.ID, l.Sent.UnixMilli())
+	if l.corrected { // SQS must not take it for a copy of the original
+		sending = append(sending, l.Body...)
+	}
+	sum := sha256.Sum256(sending)
 	return hex.EncodeToString(sum[:])
 }
 
 // outgoing returns the message that sends the letter back to a queue. keepsID reports
 // whether the message carries the letter's original ids.
 func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
-	m = sqsapi.Message{Body: l.Body, Attributes: l.attributes, Group: l.Group, TraceHeader: l.traceHeader}
+	m = sqsapi.Message{Body: l.Body, Attributes: l.Attributes, Group: l.Group, TraceHeader: l.TraceHeader}
 	if to.fifo {
 		m.Group = cmp.Or(l.Group, "ungrouped")
 		m.DeduplicationID = l.deduplicationID()
 	}
-	if a, ok := l.attributes[deadletter.Attribute]; ok && deadletter.Parse(a.StringValue).MessageID == "" {
+	if a, ok := l.Attributes[deadletter.Attribute]; ok && deadletter.Parse(a.StringValue).MessageID == "" {
 		return m, false // the sender's own attribute has the note's name
 	}
 	if l.identity.MessageID == "" {
@@ -122,30 +128,10 @@ func (l Letter) outgoing(to queueInfo) (m sqsapi.Message, keepsID bool) {
 	}
 	// The reason is dropped: it would be stale if a redrive policy moved the message here again.
 	noted := m
-	noted.Attributes = maps.Clone(l.attributes)
+	noted.Attributes = maps.Clone(l.Attributes)
 	noted.Attributes[deadletter.Attribute] = sqsapi.Text(l.identity.String())
 	if len(noted.Attributes) > sqsapi.MaxAttributes || noted.Size() > to.maxSize {
 		return m, false
 	}
 	return noted, true
-}
-
-// A Filter selects the letters that meet all of its fields. The zero Filter selects all.
-type Filter struct {
-	Reasons  []string // any of these
-	IDs      []string // any of these, as the letter's, the original's, the record's or the step's id
-	Contains string   // in the body, the error, or a record's payload or key
-}
-
-func (f Filter) match(l Letter) bool {
-	isID := func(id string) bool {
-		return id != "" && slices.Contains(append([]string{l.ID, l.OriginalID, l.RecordID, l.StepID}, l.Parts...), id)
-	}
-	texts := []string{l.Body, l.Error}
-	if l.Record != nil {
-		texts = append(texts, string(l.Record.Payload), string(l.Record.Key))
-	}
-	return (len(f.Reasons) == 0 || slices.Contains(f.Reasons, l.Reason)) &&
-		(len(f.IDs) == 0 || slices.ContainsFunc(f.IDs, isID)) &&
-		slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, f.Contains) })
 }

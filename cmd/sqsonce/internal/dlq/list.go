@@ -6,13 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
 )
-
-// listFor bounds the time for which a listing hides letters from other readers.
-const listFor = 15 * time.Second
 
 // ListConfig says what to list.
 type ListConfig struct {
@@ -26,7 +22,17 @@ type ListConfig struct {
 type Listing struct {
 	Queue string `json:"queue"`
 	Coverage
+	Unowned int           `json:"unowned,omitempty"` // left out by Filter.Consumer, as they have no record id
 	Reasons []ReasonGroup `json:"reasons"`
+}
+
+// Letters returns the letters of every reason.
+func (l Listing) Letters() []Letter {
+	var all []Letter
+	for _, g := range l.Reasons {
+		all = append(all, g.Letters...)
+	}
+	return all
 }
 
 // A ReasonGroup is the letters that share a reason.
@@ -45,7 +51,7 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 
 	var messages []Letter
 	stopped := ""
-	for start := time.Now(); stopped == ""; {
+	for stopped == "" {
 		n := sqsapi.MaxEntries
 		if cfg.Limit > 0 {
 			n = min(n, cfg.Limit-len(s.seen))
@@ -58,7 +64,7 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 			break
 		}
 		for _, l := range letters {
-			if l.part != nil || cfg.Filter.match(l) { // a part cannot be judged alone
+			if l.part != nil || cfg.Filter.matchAnyOwner(l) { // a part cannot be judged alone
 				messages = append(messages, l)
 			}
 		}
@@ -67,18 +73,18 @@ func List(ctx context.Context, client Client, cfg ListConfig) (listing Listing, 
 		}
 		if cfg.Limit > 0 && len(s.seen) >= cfg.Limit {
 			stopped = fmt.Sprintf("Stopped at the limit of %d.", cfg.Limit)
-		} else if time.Since(start) > listFor {
-			stopped = fmt.Sprintf("Stopped after %s, so as not to hide messages for longer.", listFor)
 		}
 	}
 
+	listing = Listing{Queue: cfg.Queue, Coverage: s.coverage(stopped), Reasons: []ReasonGroup{}}
 	byReason := map[string][]Letter{}
 	for _, l := range assemble(messages) {
 		if cfg.Filter.match(l) {
 			byReason[l.Reason] = append(byReason[l.Reason], l)
+		} else if cfg.Filter.lacksOwner(l) {
+			listing.Unowned++
 		}
 	}
-	listing = Listing{Queue: cfg.Queue, Coverage: s.coverage(stopped), Reasons: []ReasonGroup{}}
 	for reason, letters := range byReason {
 		slices.SortStableFunc(letters, func(a, b Letter) int { return a.Sent.Compare(b.Sent) })
 		listing.Reasons = append(listing.Reasons, ReasonGroup{reason, letters})

@@ -66,6 +66,9 @@ func assemble(messages []Letter) []Letter {
 		if l.holdsRecord() {
 			l.Body = ""
 		}
+		if whole := l.Content(); layers(whole) > 0 {
+			l.Payload = string(Unwrapped(whole))
+		}
 	}
 	return letters
 }
@@ -84,6 +87,9 @@ func (l *Letter) join() {
 	record, err := stream.Join(parts)
 	if err != nil {
 		l.Incomplete = err.Error()
+		for _, m := range l.messages {
+			l.PartBodies = append(l.PartBodies, m.Body)
+		}
 	}
 	l.Record = record
 }
@@ -105,6 +111,14 @@ func (l Letter) place() *stream.Record {
 
 // contents returns the messages that hold the record, without any repeated part.
 func (l Letter) contents() []Letter {
+	if l.corrected {
+		var messages []Letter
+		for _, body := range stream.LetterBodies(l.Record) {
+			l.Body = body
+			messages = append(messages, l)
+		}
+		return messages
+	}
 	return slices.CompactFunc(slices.Clone(l.messages), func(a, b Letter) bool { return a.part.Number == b.part.Number })
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sqsonce/sqsonce/internal/sqsapi"
@@ -23,6 +24,8 @@ type RedriveConfig struct {
 	AnySource  bool                  // move letters that came from a queue other than To
 	Progress   func(moved, seen int) // may be nil
 
+	correction *correction // see [Fix]
+
 	// These are for streams' records, which never go to To.
 	Lambda      Invoker
 	Function    string // replays them, in place of the one that each letter names
@@ -34,7 +37,7 @@ type RedriveConfig struct {
 // interruption can repeat a message but cannot lose one. The Report holds even with an error.
 func Redrive(ctx context.Context, client Client, cfg RedriveConfig) (Report, error) {
 	r := redrive{cfg: cfg, blocked: map[string]bool{}, blockedLanes: map[lane]bool{}, unreachable: map[string]error{}}
-	r.report = Report{From: cfg.From, To: cfg.To, DryRun: cfg.DryRun, Moved: []Move{}, Left: []Move{}}
+	r.report = Report{From: cfg.From, To: cfg.To, DryRun: cfg.DryRun, Moved: []Move{}, Left: []Move{}, NotFound: slices.Clone(cfg.Filter.IDs)}
 	var err error
 	r.scan, err = openScan(ctx, client, cfg.From)
 	if err != nil {
@@ -122,10 +125,11 @@ func (r *redrive) read(ctx context.Context) ([]Letter, error) {
 		}
 		var messages []Letter
 		for _, l := range letters {
+			r.report.NotFound = slices.DeleteFunc(r.report.NotFound, l.hasID)
 			if l.holdsRecord() {
 				records = append(records, l)
 			} else {
-				messages = append(messages, l)
+				messages = append(messages, r.cfg.correction.apply(l))
 			}
 		}
 		if err := r.moveAll(ctx, messages); err != nil {
@@ -148,6 +152,9 @@ func (r *redrive) progress() {
 
 func (r *redrive) leave(l Letter, cause Cause, detail string) {
 	r.report.Left = append(r.report.Left, Move{ID: l.ID, Reason: l.Reason, Cause: cause, Error: detail})
+	if r.cfg.Filter.lacksOwner(l) {
+		r.report.Unowned++
+	}
 	if r.scan.queue.fifo {
 		r.blocked[l.Group] = true
 	}

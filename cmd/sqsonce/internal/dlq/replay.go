@@ -41,7 +41,7 @@ func (r *redrive) replayAll(ctx context.Context, letters []Letter) error {
 		}
 		if cause, detail := r.replayObjection(l); cause != "" {
 			r.leave(l, cause, detail)
-		} else if err := r.replay(ctx, l); err != nil {
+		} else if err := r.replay(ctx, r.cfg.correction.apply(l)); err != nil {
 			return err
 		}
 		r.progress()
@@ -121,7 +121,7 @@ func (r *redrive) invoke(ctx context.Context, function string, record *stream.Re
 // forward sends a letter's messages to the replay queue, unchanged and one at a time.
 func (r *redrive) forward(ctx context.Context, l Letter) error {
 	for _, m := range l.contents() {
-		message := sqsapi.Message{Body: m.Body, Attributes: m.attributes, TraceHeader: m.traceHeader}
+		message := sqsapi.Message{Body: m.Body, Attributes: m.Attributes, TraceHeader: m.TraceHeader}
 		if r.replayQueue.fifo {
 			message.Group = fmt.Sprintf("%x", sha256.Sum256([]byte(l.Record.Lane()))) // a key can be any bytes
 			message.DeduplicationID = m.deduplicationID()

@@ -95,5 +95,8 @@ func (t *Table) read(id string, it item, now time.Time) Entry {
 // Table returns the table that the entry was read from.
 func (e Entry) Table() *Table { return e.table }
 
+// HasResult reports whether a step has a result for its callers.
+func (e Entry) HasResult() bool { return e.record.Data != "" }
+
 // Unsent returns the messages that a committed record has yet to send.
 func (e Entry) Unsent() ([]dedup.Outgoing, error) { return e.record.Unsent() }

@@ -52,6 +52,7 @@ func (t *Table) Get(ctx context.Context, id string) (Entry, error) {
 // A Query says what a scan looks for.
 type Query struct {
 	States   []dedup.State
+	IDPart   string            // if set, only records with this in their ids
 	MaxItems int               // to read from the table; 0 means all
 	Progress func(scanned int) // called after each page, if set
 }
@@ -65,7 +66,11 @@ type Coverage struct {
 // Scan shows visit the records that q asks for, until visit returns false.
 func (t *Table) Scan(ctx context.Context, q Query, visit func(Entry) bool) (Coverage, error) {
 	in := dynamodb.ScanInput{TableName: &t.name}
-	if !slices.Contains(q.States, dedup.StateDone) {
+	if q.IDPart != "" {
+		in.FilterExpression = aws.String("contains(#i, :i)")
+		in.ExpressionAttributeNames = map[string]string{"#i": t.names.ID}
+		in.ExpressionAttributeValues = item{":i": str(q.IDPart)}
+	} else if !slices.Contains(q.States, dedup.StateDone) {
 		// Nearly every record is completed. They are still read, but not sent.
 		in.FilterExpression = aws.String("#s <> :s")
 		in.ExpressionAttributeNames = map[string]string{"#s": t.names.Status}

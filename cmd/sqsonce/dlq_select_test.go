@@ -1,0 +1,74 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqsonce/sqsonce/internal/deadletter"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
+	"github.com/sqsonce/sqsonce/internal/sqsapi"
+)
+
+// plant sends a letter to a queue, with a note unless that is zero, and returns its id.
+func (s *shop) plant(queue string, m sqsapi.Message, note deadletter.Note) (id string) {
+	s.t.Helper()
+	if note != (deadletter.Note{}) {
+		if m.Attributes == nil {
+			m.Attributes = map[string]sqsapi.Attribute{}
+		}
+		note.MessageID = "first"
+		m.Attributes[deadletter.Attribute] = sqsapi.Text(note.String())
+	}
+	_, err := sqsapi.SendInOrder(s.t.Context(), sqs.NewFromConfig(s.cfg), queue, []sqsapi.Message{m}, func(ids []string) { id = ids[0] })
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return id
+}
+
+func inSNS(payload string) string {
+	quoted, _ := json.Marshal(payload)
+	return `{"Type":"Notification","MessageId":"5b1c6c1e-7a55-4f0c-9d0a-3c2f4f6a8b10","TopicArn":"arn:aws:sns:us-east-1:111122223333:orders","Message":` + string(quoted) + `}`
+}
+
+func TestDLQConsumerSelectsByRecordID(t *testing.T) {
+	s := newShop(t)
+	s.plant(s.dlq, sqsapi.Message{Body: "refund"}, deadletter.Note{Reason: "exhausted", RecordID: "refunds#o-1"})
+	s.plant(s.dlq, sqsapi.Message{Body: "charge"}, deadletter.Note{Reason: "exhausted", RecordID: "payments#o-1"})
+	nameless := s.plant(s.dlq, sqsapi.Message{Body: "junk"}, deadletter.Note{Reason: "unreadable"})
+	refunds := " --queue " + s.queue + " --dlq " + s.dlq + " --consumer refunds"
+
+	s.expect(0, "dlq list"+refunds, "3 read, 1 matching", "1 with no record id")
+	s.expect(0, "dlq redrive -y"+refunds, "Moved 1 ", "1 with no record id")
+	s.expect(0, "dlq list"+inPayments, "2 read, 2 matching") // a stack's consumer has the whole queue
+	s.expect(0, "dlq redrive -y --id "+nameless+refunds, "Moved 1 ")
+	s.expect(0, "dlq list --dlq "+s.dlq, "1 read", "charge")
+}
+
+func TestDLQRedriveFailsForALetterThatFIFOHides(t *testing.T) {
+	s := newShop(t)
+	source, dead := awstest.Queue(t, s.cfg, true), awstest.Queue(t, s.cfg, true)
+	var last string
+	for i := range 12 {
+		last = s.plant(dead, sqsapi.Message{Body: fmt.Sprint("m", i), Group: "g", DeduplicationID: fmt.Sprint(i)}, deadletter.Note{})
+	}
+	queues := " --queue " + source + " --dlq " + dead
+	s.expect(1, "dlq redrive -y --id "+last+queues, "Moved 0", "head of each group", last)
+	s.expect(1, "dlq redrive -y --contains m11"+queues, "Moved 0", "head of each group")
+}
+
+func TestDLQListOpensEnvelopes(t *testing.T) {
+	s := newShop(t)
+	event := `{"version":"0","id":"7bf73129-1428-4cd3-a780-95db273d1602","detail-type":"Paid","source":"shop.orders","detail":{"cents":2}}`
+	s.plant(s.dlq, sqsapi.Message{Body: inSNS(`{"cents":1}`)}, deadletter.Note{Reason: "exhausted", RecordID: "payments#o-1"})
+	s.plant(s.dlq, sqsapi.Message{Body: inSNS(event)}, deadletter.Note{Reason: "exhausted", RecordID: "payments#o-2"})
+	out := s.expect(0, "dlq list"+inPayments, `payments#o-1 {"cents":1}`, `payments#o-2 {"cents":2}`)
+	if strings.Contains(out, "Notification") {
+		t.Errorf("the listing shows an envelope:\n%s", out)
+	}
+	s.expect(0, `dlq list --json --contains "cents":1`+inPayments, `"payload": "{\"cents\":1}"`, "Notification", `"attributes"`, `"StringValue"`)
+}

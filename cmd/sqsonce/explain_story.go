@@ -1,0 +1,119 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/records"
+	"github.com/sqsonce/sqsonce/dedup"
+)
+
+// A story is one record and its dead letters, or one letter that names no record.
+type story struct {
+	RecordID string         `json:"record_id,omitempty"`
+	Record   *records.Entry `json:"record,omitempty"` // nil if it was not read
+	Letters  []dlq.Letter   `json:"dead_letters"`
+	Likely   bool           `json:"likely,omitempty"` // only its payload ties the letter to the key
+	Says     []string       `json:"says"`
+
+	owner    consumer
+	unlisted []records.Entry // steps that letters name, and the record does not
+}
+
+func (s *story) state() dedup.State {
+	if s.Record == nil {
+		return dedup.StateAbsent
+	}
+	return s.Record.State
+}
+
+// steps returns the story's steps. That of a step has the step itself.
+func (s *story) steps() []records.Entry {
+	switch {
+	case s.Record == nil:
+		return nil
+	case s.Record.Type == records.Step:
+		return []records.Entry{*s.Record}
+	}
+	return slices.Concat(s.Record.Steps, s.unlisted)
+}
+
+// withoutListedSteps drops the story of each step that is part of a message's.
+func withoutListedSteps(stories []*story) []*story {
+	listed := map[string]bool{}
+	for _, s := range stories {
+		for _, step := range s.steps() {
+			listed[step.ID] = listed[step.ID] || step.ID != s.RecordID
+		}
+	}
+	return slices.DeleteFunc(stories, func(s *story) bool { return listed[s.RecordID] })
+}
+
+func (s *story) title() string {
+	switch {
+	case s.Likely:
+		return "A likely match: a dead letter with no record id has the key in its payload"
+	case s.Record == nil:
+		return s.RecordID + ": its record was not read"
+	}
+	return s.RecordID + ": " + stateLabel(*s.Record)
+}
+
+// tell puts what was found into sentences.
+func (s *story) tell() {
+	say := func(format string, args ...any) { s.Says = append(s.Says, fmt.Sprintf(format, args...)) }
+	if e := s.Record; e != nil {
+		say("%s", e.Meaning())
+		if e.Error != "" && e.State != dedup.StateDone {
+			say("Its last error was: %s", e.Error)
+		}
+		for _, step := range slices.Concat(e.Steps, s.unlisted) {
+			say("%s: %s. %s", step.ID, step.State, step.Meaning())
+		}
+		if e.State == dedup.StateCommitted {
+			unsent, err := e.Unsent()
+			if err != nil {
+				say("Its outbox cannot be read: %v", err)
+			}
+			counts := map[string]int{}
+			for _, m := range unsent {
+				counts[m.Queue]++
+			}
+			for _, m := range unsent {
+				if n := counts[m.Queue]; n > 0 {
+					say("Its outbox holds %d for %s.", n, m.Queue)
+					delete(counts, m.Queue)
+				}
+			}
+		}
+	}
+	for _, l := range s.Letters {
+		say("Dead letter %s, of %s, has the reason %s. %s", l.ID, l.Sent.Format(time.RFC3339), l.Reason, reasonMeanings[l.Reason])
+		if l.StepID != "" {
+			say("  It stopped at %s.", l.StepID)
+		}
+		if l.Record != nil {
+			say("  It is the record at %s of %s.", positionCell(l), streamCell(l))
+		}
+		if l.Error != "" {
+			say("  Error: %s", l.Error)
+		}
+		say("  Payload: %s", bodyCell(l))
+	}
+}
+
+var reasonMeanings = map[string]string{
+	string(dedup.ReasonUnreadable): "The consumer could not read it.",
+	string(dedup.ReasonNoKey):      "The consumer found no key in it.",
+	string(dedup.ReasonNoRoute):    "No route takes its kind.",
+	string(dedup.ReasonInvalid):    "Validation refused it.",
+	string(dedup.ReasonConflict):   "The key was already used for another payload or kind.",
+	string(dedup.ReasonPermanent):  "The handler refused it.",
+	string(dedup.ReasonExhausted):  "The handler failed on every attempt.",
+	string(dedup.ReasonCrashed):    "It kept killing its worker, and may have had its effect.",
+	string(dedup.ReasonExpired):    "It waited through an outage for too long.",
+	string(dedup.ReasonHeld):       "An earlier attempt may have had its effect, so it waits for a person.",
+	dlq.Unknown:                    "The redrive policy probably moved it, and it may have had its effect.",
+}
