@@ -129,17 +129,28 @@ func entry(id string, padding int) []byte {
 
 // These run at once, as each command waits for its queue to fall quiet.
 func TestStreamDeadLetters(t *testing.T) {
-	list, replay, forward := newLedger(t), newLedger(t), newLedger(t)
+	list, replay, forward, fix := newLedger(t), newLedger(t), newLedger(t), newLedger(t)
 	for name, c := range map[string]struct {
 		*ledger
 		test func(*ledger)
-	}{"list": {list, testStreamListing}, "replay": {replay, testStreamReplay}, "to": {forward, testStreamForwarding}} {
+	}{"list": {list, testStreamListing}, "replay": {replay, testStreamReplay}, "to": {forward, testStreamForwarding}, "fix": {fix, testStreamFix}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c.t = t
 			c.test(c.ledger)
 		})
 	}
+}
+
+func testStreamFix(l *ledger) {
+	l.refuse("bad")
+	l.deliver(ledgerARN, 9, "a", entry("bad-9", 0))
+	var e explanation
+	l.must(json.Unmarshal([]byte(l.expect(0, "", "explain --json "+dedup.RecordID("ledger", stream.NewKafkaRecord("entries", 0, 9, 0, nil).ID)+" --dlq "+l.dead, "entries-0:9")), &e))
+	fix := "dlq fix -y --body - --save " + path.Join(l.t.TempDir(), "copy.json") + " --id " + e.Stories[0].Letters[0].ID
+	l.expect(0, string(entry("a-9", 0)), fix+" --dlq "+l.dead, "Replayed 1 through")
+	l.deliver(ledgerARN, 9, "a", entry("a-9", 0)) // the correction had the same position
+	l.wantBooked("a-9")
 }
 
 func testStreamListing(l *ledger) {

@@ -41,7 +41,9 @@ func advise(cmd *cobra.Command, stories []*story) []advice {
 
 func (a *adviser) add(say string, commands ...string) { a.next = append(a.next, advice{say, commands}) }
 
-func inDoubt(e records.Entry) bool { return e.State == dedup.StateStuck || e.State == dedup.StateDoubt }
+func isDoubtful(e records.Entry) bool {
+	return e.State == dedup.StateStuck || e.State == dedup.StateDoubt
+}
 
 func (a *adviser) onStory() {
 	switch a.state() {
@@ -75,7 +77,7 @@ func (a *adviser) onDoubt() {
 	for _, step := range a.steps() {
 		done := a.onRecord("resolve", step.ID, "--done", "--result", "RESULT")
 		switch {
-		case inDoubt(step):
+		case isDoubtful(step):
 			a.add("Check downstream whether " + step.ID + " happened. While you cannot tell, change nothing.")
 			a.add("If it happened, "+withResult, done)
 			a.add("If it did not happen:", a.onRecord("resolve", step.ID, "--retry"))
@@ -84,7 +86,7 @@ func (a *adviser) onDoubt() {
 		}
 		midway = midway || step.State != dedup.StateDone
 	}
-	if a.Record.Type != records.Message || !inDoubt(*a.Record) {
+	if a.Record.Type != records.Message || !isDoubtful(*a.Record) {
 		return
 	}
 	retry := a.onRecord("resolve", a.RecordID, "--retry")
