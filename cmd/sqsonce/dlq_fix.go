@@ -97,6 +97,7 @@ new key, or see sqsonce explain.
 	f.BoolVar(&o.redrive.AnySource, "any-source", false, "as in dlq redrive")
 	_ = cmd.MarkFlagRequired("id") // the flags exist
 	_ = cmd.MarkFlagRequired("body")
+	cmd.MarkFlagsMutuallyExclusive("function", "to")
 	return cmd
 }
 
@@ -112,6 +113,7 @@ func (o *fixOptions) run(cmd *cobra.Command) error {
 	client := sqs.NewFromConfig(cfg)
 	o.redrive.From = c.DLQURL
 	o.redrive.To = c.QueueURL
+	o.redrive.Function = c.invoked
 	o.redrive.Lambda = lambda.NewFromConfig(cfg)
 	o.redrive.ReplayQueue, err = locateQueue(cmd.Context(), client, o.redrive.ReplayQueue)
 	if err != nil {
