@@ -163,7 +163,8 @@ func (s *keySearch) readRecords(cmd *cobra.Command, cfg aws.Config, p place) err
 	if err := s.get(ctx, tables[0], ids, users[0]); err != nil {
 		return err
 	}
-	s.anyRead = true
+	gotAny := len(ids) > 0
+	s.anyRead = s.anyRead || gotAny
 	if s.hasEvery(users) {
 		return nil
 	}
@@ -175,6 +176,10 @@ func (s *keySearch) readRecords(cmd *cobra.Command, cfg aws.Config, p place) err
 		}
 		return true
 	})
+	if err != nil && !gotAny {
+		return err
+	}
+	s.anyRead = true
 	if err != nil {
 		s.unseen("The table could not be searched for the key under other names or kinds: %v.", err)
 	} else if !coverage.Complete {
