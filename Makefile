@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
+.PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-localstack test-aws clean-aws bin/throwaway simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 ACTIONLINT := .tools/actionlint-v1.7.12
@@ -48,13 +48,26 @@ test-install: ## Install the last commit from a git URL, as a user would, and ru
 test-releases: ## Share a table between functions built from the first release and from this tree (needs git)
 	$(LOCAL) go test -count=1 -tags releases ./proof/releases
 
-STACK_SUITE := go test -count=1 -parallel 8 -tags stack -run ^TestStack -v ./infra
+# The rehearsal runs make test-aws against an emulator, and checks its guards and its removal.
+STACK_SUITE := go test -count=1 -timeout 30m -tags stack -v ./infra/throwaway
 
 test-stack: $(MINISTACK) $(SAM_CLI) ## Deploy the template to MiniStack with SAM, and test it there (needs Python)
 	infra/with-ministack $(STACK_SUITE)
 
 test-localstack: $(SAM_CLI) ## Run the same suite on LocalStack (needs Docker)
 	infra/with-localstack $(STACK_SUITE)
+
+# An ACCOUNT that merely happens to be in the environment does not count.
+THROWAWAY = bin/throwaway -account '$(if $(filter command line,$(origin ACCOUNT)),$(ACCOUNT))'
+
+test-aws: bin/throwaway $(SAM_CLI) ## Run the same suite on throwaway stacks on AWS, which costs money (ACCOUNT=123456789012)
+	@$(THROWAWAY) go test -count=1 -timeout 2h -parallel 16 -tags stack -run '^TestStack$$' -v ./infra
+
+clean-aws: bin/throwaway ## Finish a removal that test-aws could not (ACCOUNT=123456789012 RUN=sqsonce-test-...)
+	@$(THROWAWAY) -remove '$(RUN)'
+
+bin/throwaway:
+	@go build -o $@ ./infra/throwaway
 
 SEEDS ?= 100000
 simulate: ## Run the engine through simulated faults (SEEDS=100000)
@@ -118,7 +131,8 @@ build: $(SAM_CLI) ## Build the functions with SAM (ARCH=arm64)
 		$(SAM) build --no-cached --build-dir "$(BUILD_DIR)" --parameter-overrides Architecture=$(ARCH)
 
 deploy: validate build ## Deploy to AWS (STACK=sqsonce PARAMS='PaymentUrl=https://...')
-	$(SAM) deploy --template "$(BUILD_DIR)/template.yaml" --stack-name "$(STACK)" --resolve-s3 \
+	$(SAM) deploy --template "$(BUILD_DIR)/template.yaml" --stack-name "$(STACK)" \
+		$(if $(DEPLOY_BUCKET),--s3-bucket "$(DEPLOY_BUCKET)",--resolve-s3) \
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset $(DEPLOY_FLAGS) \
 		--parameter-overrides Architecture=$(ARCH) $(foreach p,$(PARAMS),'$(p)')
 

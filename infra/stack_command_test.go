@@ -44,6 +44,7 @@ func (s *stack) redrivesTwiceForOneEffect(t *testing.T) {
 	expect(t, "stock after a redrive", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
 
 	s.send(t, "InventoryDeadLetter", "", order) // as a redrive leaves it, if killed before it deletes
+	s.awaitDepth(t, "InventoryDeadLetter", 1)
 	redrive()
 	expect(t, "stock after another", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
 	expect(t, "dead letters", s.takeDeadLetters(t, "Inventory"), map[string]string{})
@@ -57,6 +58,7 @@ func (s *stack) sendsAndReportsStatus(t *testing.T) {
 	s.command(t, "send", file, "--consumer", "ledger", "--group-field", "account")
 	s.drain(t, "Ledger")
 	expect(t, "balance of c", s.value(t, "DataTableName", "account#c", "balance_cents"), "37")
+	s.awaitDepth(t, "LedgerDeadLetter", 1)
 
 	type depth struct {
 		URL     string
@@ -100,7 +102,7 @@ func (s *stack) doctorNotesOnly(ids ...string) func(*testing.T) {
 }
 
 func (s *stack) doctorFindsEachFault(t *testing.T) {
-	name := s.name + "-broken"
+	name := s.run + "-broken"
 	run(t, ".", nil, s.sam, "deploy", "--template", "testdata/broken.yaml", "--stack-name", name, "--capabilities", "CAPABILITY_IAM")
 	repair(t, s.cfg, name, parseTemplate(t, "testdata/broken.yaml"))
 	// MiniStack's CloudFormation ignores these two settings, so they go in through the APIs.

@@ -5,12 +5,9 @@ package infra_test
 import (
 	"cmp"
 	"crypto/rand"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
+	"fmt"
 	"path/filepath"
-	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,40 +20,36 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsonce/sqsonce/internal/deadletter"
-	"github.com/sqsonce/sqsonce/internal/dev/awstest"
-	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
-// A stack is template.yaml, deployed to an emulator.
+// A stack is template.yaml, deployed.
 type stack struct {
+	site
 	name     string
 	buildDir string
 	outputs  map[string]string
-	cfg      aws.Config
 	sqs      *sqs.Client
-	provider *provider.Provider
-	refunds  *provider.Provider
+	host     providerHost
+	provider hostedProvider
+	refunds  hostedProvider
 	writes   *writeCounter
 	sqsonce  string // the command, installed outside the checkout
-	sam      string
 }
 
 // deploy runs make deploy, as a user would, with orders and batched writes on.
 func deploy(t *testing.T) *stack {
-	if endpoint := os.Getenv(awstest.EndpointVariable); endpoint == "" || endpoint != os.Getenv("AWS_ENDPOINT_URL") {
-		t.Fatal("this suite deploys a stack; run it with make test-stack or make test-localstack")
-	}
-	cfg, bin := awstest.Config(t), t.TempDir()
+	site, bin := findSite(t), t.TempDir()
+	host := site.deployProviderHost(t)
 	s := &stack{
-		name: "test-" + strings.ToLower(rand.Text()[:8]), buildDir: filepath.Join(t.TempDir(), "build"),
-		cfg: cfg, sqs: sqs.NewFromConfig(cfg),
-		provider: &provider.Provider{Decline: declined},
-		refunds:  &provider.Provider{},
-		sqsonce:  filepath.Join(bin, "sqsonce"), sam: must(filepath.Abs("../.tools/sam/bin/sam"))(t),
+		site: site, name: site.run + "-on", buildDir: filepath.Join(t.TempDir(), "build"),
+		sqs:  sqs.NewFromConfig(site.cfg),
+		host: host, provider: host.provider("payments-on"), refunds: host.provider("refunds"),
+		sqsonce: filepath.Join(bin, "sqsonce"),
 	}
-	s.make(t, nil, "deploy", "STACK="+s.name, "DEPLOY_FLAGS=--no-confirm-changeset",
-		"PARAMS=BatchWrites=true PaymentRetryDelay=1s PaymentUrl="+serve(t, s.provider)+" RefundUrl="+serve(t, s.refunds))
-	s.connect(t)
+	s.make(t, nil, "deploy", "STACK="+s.name, "DEPLOY_BUCKET="+s.bucket, "DEPLOY_FLAGS=--no-confirm-changeset --config-file '"+s.samConfig+"'",
+		"PARAMS=BatchWrites=true PaymentRetryDelay=1s PaymentUrl="+s.provider.url+" RefundUrl="+s.refunds.url)
+	s.outputs = outputs(t, s.cfg, s.name)
+	s.prepare(t)
 	run(t, "..", []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=false", "./cmd/sqsonce")
 	return s
 }
@@ -64,37 +57,23 @@ func deploy(t *testing.T) *stack {
 // deployDefaults deploys the same build as another stack, with orders and batched writes left out.
 func (s *stack) deployDefaults(t *testing.T) *stack {
 	other := *s
-	other.name += "-default"
-	other.provider = &provider.Provider{Decline: declined}
-	run(t, s.buildDir, nil, s.sam, "deploy", "--stack-name", other.name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM",
-		"--parameter-overrides", "Architecture="+architecture(), "PaymentRetryDelay=1s", "PaymentUrl="+serve(t, other.provider))
-	other.connect(t)
+	other.name = s.run + "-off"
+	other.provider = s.host.provider("payments-off")
+	other.outputs = s.samDeploy(t, s.buildDir, other.name, "PaymentRetryDelay=1s", "PaymentUrl="+other.provider.url)
+	other.prepare(t)
 	return &other
 }
 
-// connect readies a stack that has just been deployed.
-func (s *stack) connect(t *testing.T) {
-	s.outputs = outputs(t, s.cfg, s.name)
-	repair(t, s.cfg, s.name, readTemplate(t))
-	s.countWrites(t)
+// prepare readies a stack that has just been deployed.
+func (s *stack) prepare(t *testing.T) {
+	s.onlyEmulated("the repairs of MiniStack's CloudFormation", func(t *testing.T) { repair(t, s.cfg, s.name, readTemplate(t)) })(t)
+	s.onlyEmulated("the proxy that counts statements", s.countWrites)(t)
+	time.Sleep(s.lag) // a bus drops the events that come before its rule applies
 }
-
-// architecture is this machine's, on which the emulator runs the binaries.
-func architecture() string { return strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1) }
 
 func (s *stack) make(t *testing.T, env []string, args ...string) {
 	t.Helper()
 	run(t, "..", env, append([]string{"make", "ARCH=" + architecture(), "BUILD_DIR=" + s.buildDir}, args...)...)
-}
-
-// serve returns the URL at which functions reach h. Those in containers need
-// the two variables, which infra/with-localstack sets.
-func serve(t *testing.T, h http.Handler) string {
-	bind := cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_BIND"), "127.0.0.1")
-	server := &httptest.Server{Listener: must(net.Listen("tcp", bind+":0"))(t), Config: &http.Server{Handler: h}}
-	server.Start()
-	t.Cleanup(server.Close)
-	return strings.Replace(server.URL, bind, cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_HOST"), bind), 1)
 }
 
 func outputs(t *testing.T, cfg aws.Config, name string) map[string]string {
@@ -128,39 +107,53 @@ func (s *stack) send(t *testing.T, consumer, group string, bodies ...string) {
 	}
 }
 
-// drain waits until every message in a consumer's queue is acknowledged. That
-// takes less than the visibility timeout only if retries are brought forward.
+// drain waits until every message in a consumer's queue is acknowledged.
 func (s *stack) drain(t *testing.T, consumer string) {
 	t.Helper()
+	s.awaitDepth(t, consumer, 0)
+}
+
+// awaitDepth waits until a queue holds so many messages, all of them visible. The counts are
+// approximate, so it believes them only once they have stayed the same for as long as they can lag.
+func (s *stack) awaitDepth(t *testing.T, queue string, want int) {
+	t.Helper()
 	in := &sqs.GetQueueAttributesInput{
-		QueueUrl:       aws.String(s.outputs[consumer+"QueueUrl"]),
+		QueueUrl:       aws.String(s.outputs[queue+"QueueUrl"]),
 		AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
 	}
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
+	lastWrong := time.Now()
+	s.await(t, func() error {
 		a := must(s.sqs.GetQueueAttributes(t.Context(), in))(t).Attributes
 		waiting, inFlight := a["ApproximateNumberOfMessages"], a["ApproximateNumberOfMessagesNotVisible"]
-		if waiting == "0" && inFlight == "0" {
-			return
+		if waiting != strconv.Itoa(want) || inFlight != "0" {
+			lastWrong = time.Now()
+			return fmt.Errorf("%s has %s messages waiting and %s in flight, want %d and 0", queue, waiting, inFlight, want)
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%s still has %s messages waiting and %s in flight", consumer, waiting, inFlight)
+		if time.Since(lastWrong) < s.lag {
+			return fmt.Errorf("the counts of %s have not settled", queue)
 		}
-	}
+		return nil
+	})
 }
 
 // takeDeadLetters empties a dead-letter queue, and returns the reasons given for each body.
 func (s *stack) takeDeadLetters(t *testing.T, consumer string) map[string]string {
 	t.Helper()
 	url, reasons := s.outputs[consumer+"DeadLetterQueueUrl"], map[string]string{}
+	// A short poll asks only some of SQS's servers, and any poll can repeat a message.
+	in := &sqs.ReceiveMessageInput{QueueUrl: &url, MaxNumberOfMessages: 10, MessageAttributeNames: []string{"All"}, WaitTimeSeconds: s.longPoll}
+	seen := map[string]bool{}
 	for {
-		in := &sqs.ReceiveMessageInput{QueueUrl: &url, MaxNumberOfMessages: 10, MessageAttributeNames: []string{"All"}}
 		messages := must(s.sqs.ReceiveMessage(t.Context(), in))(t).Messages
 		if len(messages) == 0 {
 			return reasons
 		}
 		for _, m := range messages {
-			reason := deadletter.Parse(aws.ToString(m.MessageAttributes[deadletter.Attribute].StringValue)).Reason
-			reasons[*m.Body] += cmp.Or(reason, "none")
+			if !seen[*m.MessageId] {
+				reason := deadletter.Parse(aws.ToString(m.MessageAttributes[deadletter.Attribute].StringValue)).Reason
+				reasons[*m.Body] += cmp.Or(reason, "none")
+			}
+			seen[*m.MessageId] = true
 			must(s.sqs.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: m.ReceiptHandle}))(t)
 		}
 	}

@@ -3,22 +3,15 @@
 package infra_test
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
@@ -43,7 +36,7 @@ func (s *stack) routesEachEventOnce(t *testing.T) {
 	expect(t, "orders placed", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_placed"), "3")
 	expect(t, "orders cancelled", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_cancelled"), "2")
 	var calls []string
-	for _, a := range s.refunds.Attempts() {
+	for _, a := range s.refunds.attempts(t) {
 		calls = append(calls, fmt.Sprintf("%s %d %s", a.Order, a.AmountCents, a.Result))
 	}
 	expect(t, "calls for refunds", calls, []string{"dropped 450 " + string(provider.Charged)})
@@ -51,28 +44,15 @@ func (s *stack) routesEachEventOnce(t *testing.T) {
 	expect(t, "dead letters", s.takeDeadLetters(t, "Orders"), map[string]string{})
 }
 
-// publish calls PutEvents by hand, to keep EventBridge's client out of the library's go.mod.
 func (s *stack) publish(t *testing.T, detailType, detail string) {
 	t.Helper()
 	entry := map[string]string{"EventBusName": s.outputs["OrdersEventBusName"], "Source": "shop", "DetailType": detailType, "Detail": detail}
-	body := must(json.Marshal(map[string]any{"Entries": []any{entry}}))(t)
-	req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, *s.cfg.BaseEndpoint, bytes.NewReader(body)))(t)
-	req.Header.Set("Content-Type", "application/x-amz-json-1.1")
-	req.Header.Set("X-Amz-Target", "AWSEvents.PutEvents")
-	sum := sha256.Sum256(body)
-	credentials := must(s.cfg.Credentials.Retrieve(t.Context()))(t)
-	err := v4.NewSigner().SignHTTP(t.Context(), credentials, req, hex.EncodeToString(sum[:]), "events", s.cfg.Region, time.Now())
-	if err != nil {
-		t.Fatal(err)
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer resp.Body.Close()
-	answer := must(io.ReadAll(resp.Body))(t)
-	if resp.StatusCode != http.StatusOK || decode[struct{ FailedEntryCount int }](t, answer).FailedEntryCount > 0 {
-		t.Fatalf("PutEvents answered %d: %s", resp.StatusCode, answer)
+	out := call[struct {
+		FailedEntryCount int
+		Entries          any
+	}](t, s.site, awsjson.Events, "PutEvents", awsjson.Input{"Entries": []any{entry}})
+	if out.FailedEntryCount > 0 {
+		t.Fatalf("PutEvents refused an event: %v", out.Entries)
 	}
 }
 
@@ -80,13 +60,12 @@ func (s *stack) publish(t *testing.T, detailType, detail string) {
 // queue alone proves nothing, as a bus may deliver after PutEvents has returned.
 func (s *stack) awaitOrders(t *testing.T, pk, sk, attribute string) {
 	t.Helper()
-	deadline := time.Now().Add(time.Minute)
-	for s.ordersValue(t, pk, sk, attribute) == "" {
-		if time.Now().After(deadline) {
-			t.Fatalf("the item %s, %s never got its %s", pk, sk, attribute)
+	s.await(t, func() error {
+		if s.ordersValue(t, pk, sk, attribute) == "" {
+			return fmt.Errorf("the item %s, %s has no %s", pk, sk, attribute)
 		}
-		time.Sleep(200 * time.Millisecond)
-	}
+		return nil
+	})
 	s.drain(t, "Orders")
 }
 

@@ -3,27 +3,27 @@
 package infra_test
 
 import (
-	"net/http"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
+
+	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
 // A project is what sqsonce init writes, with a warehouse to call as its effect.
 type project struct {
 	stack
 	dir       string
-	warehouse *warehouse
+	warehouse hostedProvider
 }
 
 // newProject starts a project, and checks its template as init wrote it.
 func (s *stack) newProject(t *testing.T, source string) *project {
-	p := &project{stack: *s, dir: filepath.Join(t.TempDir(), "shop"), warehouse: &warehouse{}}
-	p.name += "-" + source
+	p := &project{stack: *s, dir: filepath.Join(t.TempDir(), "shop"), warehouse: s.host.provider(source)}
+	p.name = s.run + "-" + source
 	run(t, ".", nil, s.sqsonce, "init", p.dir, "--source", source)
 	run(t, p.dir, nil, s.sam, "validate", "--lint")
 	return p
@@ -53,46 +53,32 @@ func (p *project) deploy(t *testing.T) {
 	p.write(t, "warehouse.go", string(must(os.ReadFile("testdata/warehouse.go.txt"))(t)))
 	p.edit(t, "main.go", "handler{ship}", "handler{callWarehouse}")
 	p.edit(t, "main.go", "lambdastream.Config{", "lambdastream.Config{RetryDelay: 10 * time.Millisecond,")
-	p.edit(t, "template.yaml", "DLQ_URL:", "WAREHOUSE_URL: "+serve(t, p.warehouse)+"\n          DLQ_URL:")
+	p.edit(t, "template.yaml", "DLQ_URL:", "WAREHOUSE_URL: "+p.warehouse.url+"\n          DLQ_URL:")
 
-	run(t, p.dir, []string{"GOOS=linux", "CGO_ENABLED=0"}, "go", "build", "-tags=lambda.norpc", "-ldflags=-s", "-o", "bootstrap")
-	run(t, p.dir, nil, p.sam, "deploy", "--stack-name", p.name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM",
-		"--parameter-overrides", "Architecture="+architecture())
-	p.outputs = outputs(t, p.cfg, p.name)
+	buildFunction(t, p.dir, "bootstrap")
+	p.outputs = p.samDeploy(t, p.dir, p.name)
 }
 
-// A warehouse takes no idempotency key, so a repeated effect shows. It refuses the first
-// call for the order "flaky".
-type warehouse struct {
-	mu      sync.Mutex
-	flaked  bool
-	shipped []string // "order/quantity"
-}
-
-func (w *warehouse) ServeHTTP(response http.ResponseWriter, r *http.Request) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	shipment := strings.TrimPrefix(r.URL.Path, "/")
-	if strings.HasPrefix(shipment, "flaky/") && !w.flaked {
-		w.flaked = true
-		response.WriteHeader(http.StatusServiceUnavailable)
-		return
-	}
-	w.shipped = append(w.shipped, shipment)
-}
-
-// await returns all the shipments, in order, once that one is among them.
-func (w *warehouse) await(t *testing.T, shipment string) []string {
+// shipments returns what the warehouse has shipped, in order, each as "order/quantity".
+func (p *project) shipments(t *testing.T) (shipped []string) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		w.mu.Lock()
-		shipped := slices.Clone(w.shipped)
-		w.mu.Unlock()
-		if slices.Contains(shipped, shipment) {
-			return shipped
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%s was not shipped; only %q were", shipment, shipped)
+	for _, a := range p.warehouse.attempts(t) {
+		if a.Result != provider.Unavailable {
+			shipped = append(shipped, fmt.Sprint(a.Order, "/", a.AmountCents))
 		}
 	}
+	return shipped
+}
+
+func (p *project) awaitShipments(t *testing.T, wanted ...string) {
+	t.Helper()
+	p.await(t, func() error {
+		shipped := p.shipments(t)
+		for _, shipment := range wanted {
+			if !slices.Contains(shipped, shipment) {
+				return fmt.Errorf("%s was not shipped; only %q were", shipment, shipped)
+			}
+		}
+		return nil
+	})
 }

@@ -3,28 +3,23 @@
 package infra_test
 
 import (
-	"bytes"
 	"crypto/md5"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"testing"
 	"time"
 
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
 // MiniStack ignores a stream's batchItemFailures, so these steps cover only what is
-// settled within an invocation. It gives a shard's batches one at a time, so when a later
-// record has been shipped, every earlier batch is over.
+// settled within an invocation. A shard's batches come one at a time, so when a later
+// record has been shipped, every earlier batch of its shard is over.
 
 func (s *stack) consumesKinesis(t *testing.T) {
 	p := s.newProject(t, "kinesis")
@@ -38,10 +33,11 @@ func (s *stack) consumesKinesis(t *testing.T) {
 		order("a", 1), order("a", 1), notText, order("flaky", 2),
 		aggregate("customer-1", order("b", 3), order("empty", 0), order("a", 1), order("c", 4)),
 		order("b", 99), order("d", 5))
-	p.warehouse.await(t, "d/5")
+	p.awaitShipments(t, "d/5")
 	p.putRecords(t, "customer-1", order("c", 4), order("last", 6))
+	p.awaitShipments(t, "last/6")
 
-	expect(t, "shipments", p.warehouse.await(t, "last/6"), []string{"a/1", "flaky/2", "b/3", "c/4", "d/5", "last/6"})
+	expect(t, "shipments", p.shipments(t), []string{"a/1", "flaky/2", "b/3", "c/4", "d/5", "last/6"})
 	expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
 		{Reason: "unreadable", Key: "customer-1", Payload: notText},
 		{Reason: "permanent", Key: "customer-1", Payload: order("empty", 0)},
@@ -75,15 +71,15 @@ func (s *stack) consumesTheTableThatHoldsItsRecords(t *testing.T) {
 	remove("b")
 	put("b", 2) // it follows the poison in its lane
 	put("flaky", 3)
-	p.warehouse.await(t, "b/2")
-	p.warehouse.await(t, "flaky/3")
+	p.awaitShipments(t, fmt.Sprint("a/", huge), "b/2", "flaky/3")
 	// Each of these comes after the writes to records that the one before it caused.
 	for _, id := range []string{"next", "last"} {
 		put(id, 1)
-		p.warehouse.await(t, id+"/1")
+		p.awaitShipments(t, id+"/1")
 	}
+	time.Sleep(p.lag) // on AWS a table has several shards, which are read at their own pace
 
-	shipped := slices.Sorted(slices.Values(p.warehouse.await(t, "last/1")))
+	shipped := slices.Sorted(slices.Values(p.shipments(t)))
 	expect(t, "shipments", shipped, []string{fmt.Sprint("a/", huge), "b/2", "flaky/3", "last/1", "next/1"})
 	expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
 		{Reason: "unreadable", Key: `{"order_id":"b"}`, Payload: `{"keys":{"order_id":"b"},"new":{"order_id":"b","quantity":"many"}}`},
@@ -116,30 +112,14 @@ func (p *project) takeDeadRecords(t *testing.T) (dead []deadRecord) {
 	return dead
 }
 
-// putRecords calls Kinesis by hand, which spares the module a dependency for one request.
+// putRecords puts one at a time, since Kinesis keeps no order within a PutRecords request.
 func (p *project) putRecords(t *testing.T, key string, values ...string) {
 	t.Helper()
-	var records []map[string]any
+	in := awsjson.Input{"StreamName": p.outputs["ShopStreamName"], "PartitionKey": key}
 	for _, value := range values {
-		records = append(records, map[string]any{"PartitionKey": key, "Data": []byte(value)})
-	}
-	body := must(json.Marshal(map[string]any{"StreamName": p.outputs["ShopStreamName"], "Records": records}))(t)
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, *p.cfg.BaseEndpoint, bytes.NewReader(body)))(t)
-	request.Header.Set("Content-Type", "application/x-amz-json-1.1")
-	request.Header.Set("X-Amz-Target", "Kinesis_20131202.PutRecords")
-	credentials := must(p.cfg.Credentials.Retrieve(t.Context()))(t)
-	err := v4.NewSigner().SignHTTP(t.Context(), credentials, request, fmt.Sprintf("%x", sha256.Sum256(body)), "kinesis", p.cfg.Region, time.Now())
-	if err != nil {
-		t.Fatal(err)
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	answer := must(io.ReadAll(response.Body))(t)
-	if response.StatusCode != http.StatusOK || decode[struct{ FailedRecordCount int }](t, answer).FailedRecordCount > 0 {
-		t.Fatalf("PutRecords: %s %s", response.Status, answer)
+		in["Data"] = []byte(value)
+		put := call[struct{ SequenceNumber string }](t, p.site, awsjson.Kinesis, "PutRecord", in)
+		in["SequenceNumberForOrdering"] = put.SequenceNumber
 	}
 }
 

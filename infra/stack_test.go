@@ -16,11 +16,14 @@ import (
 func TestStack(t *testing.T) {
 	s := deploy(t)
 	runRows(t, map[string][]func(*testing.T){
-		"saga":                {s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga, s.usedStatementsOn("DedupTableName")},
-		"bus":                 {s.routesEachEventOnce, s.usedStatementsOn("OrdersTableName")},
+		"saga": {
+			s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga,
+			s.batchesWrites(true, "Inventory", "Payments"), s.usedStatementsOn("DedupTableName"),
+		},
+		"bus":                 {s.routesEachEventOnce, s.batchesWrites(true, "Orders"), s.usedStatementsOn("OrdersTableName")},
 		"ledger":              {s.postsOnce, s.sendsAndReportsStatus},
 		"doctor on our stack": {s.doctorNotesOnly("batched-writes")},
-		"doctor on a bad one": {s.doctorFindsEachFault},
+		"doctor on a bad one": {s.onlyEmulated("the stack that is broken on purpose", s.doctorFindsEachFault)},
 		"init":                {s.initGivesAProjectThatSAMBuilds},
 		"kinesis":             {s.consumesKinesis},
 		"dynamodb":            {s.consumesTheTableThatHoldsItsRecords},
@@ -33,12 +36,12 @@ func TestStack(t *testing.T) {
 func (s *stack) worksWithTheDefaults(t *testing.T) {
 	d := s.deployDefaults(t)
 	d.hasAllButOrdersOf(t, s)
-	t.Cleanup(func() { d.usedOnlySingleWrites(t) }) // after the rows, which are parallel
+	t.Cleanup(func() { d.onlyEmulated("the count of single writes", d.usedOnlySingleWrites)(t) }) // after the rows, which are parallel
 	runRows(t, map[string][]func(*testing.T){
-		"saga":    {d.takesStockOnce, d.chargesOnce, d.runsTheSaga},
+		"saga":    {d.takesStockOnce, d.chargesOnce, d.runsTheSaga, d.batchesWrites(false, "Inventory", "Payments")},
 		"ledger":  {d.postsOnce},
 		"doctor":  {d.doctorNotesOnly()},
-		"rebuild": {s.rebuildsAfterAChangeInTheLibrary}, // now that both stacks have the first build
+		"rebuild": {s.onlyEmulated("the rebuild check", s.rebuildsAfterAChangeInTheLibrary)}, // now that both stacks have the first build
 	})
 }
 
@@ -78,7 +81,9 @@ func (s *stack) takesStockOnce(t *testing.T) {
 
 func (s *stack) chargesOnce(t *testing.T) {
 	const declined, outage = `{"order_id":"declined","amount_cents":5}`, 3
-	s.provider.Outage(outage)
+	if err := s.provider.Outage(t.Context(), outage); err != nil {
+		t.Fatal(err)
+	}
 	want := map[string]int{}
 	for i := range 10 {
 		payment := fmt.Sprintf(`{"order_id":"o-%d","amount_cents":1999}`, i)
@@ -90,7 +95,7 @@ func (s *stack) chargesOnce(t *testing.T) {
 
 	want["declined "+string(provider.Declined)] = 1
 	got, refused := map[string]int{}, 0
-	for _, a := range s.provider.Attempts() {
+	for _, a := range s.provider.attempts(t) {
 		if a.Result == provider.Unavailable {
 			refused++
 		} else {
@@ -118,18 +123,19 @@ func (s *stack) runsTheSaga(t *testing.T) {
 		expect(t, "stock "+when, s.value(t, "DataTableName", "stock#sprocket", "available"), "8")
 	}
 	putStock(t, s.cfg, s.outputs["DataTableName"], "sprocket", 10)
-	earlier := len(s.provider.Attempts())
+	earlier := len(s.provider.attempts(t))
 	s.send(t, "Inventory", "", paid, refused, paid, refused)
 	settle("after a payment and a decline")
 	expect(t, "the release's record", s.value(t, "DedupTableName", "inventory#declined-card#release", "status"), "COMPLETED")
 
 	s.send(t, "InventoryDeadLetter", "", release)
+	s.awaitDepth(t, "InventoryDeadLetter", 1)
 	s.command(t, "dlq", "redrive", "--consumer", "inventory", "--yes")
 	s.send(t, "Inventory", "", release, refused, forged)
 	settle("after the release came again")
 
 	calls := map[string][]provider.Result{}
-	for _, a := range s.provider.Attempts()[earlier:] {
+	for _, a := range s.provider.attempts(t)[earlier:] {
 		calls[a.Order] = append(calls[a.Order], a.Result)
 	}
 	expect(t, "calls to the provider", calls, map[string][]provider.Result{"paid": {provider.Charged}, "declined-card": {provider.Declined}})

@@ -4,13 +4,16 @@ package infra_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -79,10 +82,20 @@ func (s *stack) countWrites(t *testing.T) {
 	}
 }
 
+// serve returns the URL at which functions reach h. Those in containers need
+// the two variables, which infra/with-localstack sets.
+func serve(t *testing.T, h http.Handler) string {
+	bind := cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_BIND"), "127.0.0.1")
+	server := &httptest.Server{Listener: must(net.Listen("tcp", bind+":0"))(t), Config: &http.Server{Handler: h}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return strings.Replace(server.URL, bind, cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_HOST"), bind), 1)
+}
+
 // usedStatementsOn expects records to have been claimed and completed by statements,
 // in the table that an output names.
 func (s *stack) usedStatementsOn(output string) func(*testing.T) {
-	return func(t *testing.T) {
+	return s.onlyEmulated("the count of statements", func(t *testing.T) {
 		s.writes.mu.Lock()
 		defer s.writes.mu.Unlock()
 		verbs := map[string]int{}
@@ -95,7 +108,7 @@ func (s *stack) usedStatementsOn(output string) func(*testing.T) {
 		if verbs["INSERT"] == 0 || verbs["UPDATE"] == 0 {
 			t.Errorf("want both INSERT and UPDATE among them; the calls were %v", s.writes.calls)
 		}
-	}
+	})
 }
 
 func (s *stack) usedOnlySingleWrites(t *testing.T) {
