@@ -70,15 +70,11 @@ func act(accountID, name string, command []string) error {
 
 	r := run{a, "sqsonce-test-" + strings.ToLower(rand.Text()[:10])}
 	fmt.Printf(plan, r.name, r.id, r.cfg.Region, r.cleanCommand())
-	ctx, stop := untilInterrupted()
+	// These stay caught during the removal, so that it outlasts a closed terminal.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err = r.execute(ctx, command)
 	return errors.Join(err, r.remove())
-}
-
-// untilInterrupted returns a context that the next signal ends.
-func untilInterrupted() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 // A run owns the stacks whose names start with its own.

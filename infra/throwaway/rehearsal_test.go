@@ -70,7 +70,9 @@ func expectFailure(t *testing.T, err error, output, want string) {
 func runsTheSuite(t *testing.T) {
 	cmd := makeCommand(t, "test-aws", "ACCOUNT="+emulatorAccount)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	check(t, cmd.Run())
+	if err := cmd.Run(); err != nil {
+		t.Error(err)
+	}
 }
 
 func (e emulator) refusesUnlessAsked(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"sync"
 	"time"
@@ -23,12 +25,12 @@ import (
 
 // remove learns what to delete from CloudFormation alone, so it can be repeated, and from any machine.
 func (r run) remove() error {
-	ctx, stop := untilInterrupted()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 
-	fmt.Printf("Removing %s. This can take some minutes.\n", r.name)
+	fmt.Printf("Removing %s. This can take some minutes, and Ctrl-C would cut it short.\n", r.name)
 	stacks, err := r.list(ctx)
 	if err != nil {
 		return r.unfinished(fmt.Errorf("  every stack of the run, as they could not be listed: %w", err))
@@ -92,30 +94,29 @@ func (a account) delete(ctx context.Context, r resource) error {
 }
 
 func gone(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && slices.Contains([]string{
-		"ResourceNotFoundException", "NoSuchBucket", "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue",
-	}, refusal.ErrorCode())
+	return hasCode(err, "ResourceNotFoundException", "TableNotFoundException", "NoSuchBucket", "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 }
 
-// deleteTable goes on until DynamoDB no longer knows the table, and returns that error.
+func hasCode(err error, codes ...string) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode())
+}
+
 func (a account) deleteTable(ctx context.Context, name *string) error {
 	db := dynamodb.NewFromConfig(a.cfg)
 	return poll(ctx, func() (bool, error) {
-		described, err := db.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: name})
-		if err != nil || described.Table.TableStatus != dynamotypes.TableStatusActive {
-			return false, err
-		}
 		// With point-in-time recovery on, DynamoDB would keep a backup for 35 days.
-		_, err = db.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
+		_, err := db.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
 			TableName:                        name,
 			PointInTimeRecoverySpecification: &dynamotypes.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: aws.Bool(false)},
 		})
-		if err != nil {
-			return false, err
+		if err == nil {
+			_, err = db.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: name})
 		}
-		_, err = db.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: name})
-		return false, err
+		if hasCode(err, "ContinuousBackupsUnavailableException", "ResourceInUseException") {
+			return false, nil // the table is still being created or changed
+		}
+		return true, err
 	})
 }
 

@@ -78,7 +78,11 @@ func (s Service) endpoint(cfg aws.Config) string {
 	if cfg.BaseEndpoint != nil {
 		return *cfg.BaseEndpoint
 	}
-	return "https://" + s.name + "." + cfg.Region + ".amazonaws.com/"
+	domain := "amazonaws.com"
+	if strings.HasPrefix(cfg.Region, "cn-") {
+		domain += ".cn"
+	}
+	return "https://" + s.name + "." + cfg.Region + "." + domain
 }
 
 func refusal(answer []byte) error {
