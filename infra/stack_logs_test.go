@@ -40,6 +40,7 @@ func (s *stack) batchesWrites(want bool, consumers ...string) func(*testing.T) {
 			for line := range strings.Lines(log) {
 				if strings.Contains(line, fallbackWarning) {
 					t.Errorf("%s logged: %s", consumer, line)
+					break
 				}
 			}
 		}
