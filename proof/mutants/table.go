@@ -10,6 +10,7 @@ type mutant struct {
 
 func mutants() []mutant {
 	sim := simulation()
+	streams := streamSimulation()
 	dynamo := func(test string) *judge { return unitTest("./dedup/dynamostore", test) }
 	store := dynamo("TestConditions")
 	engine := func(test string) *judge { return unitTest("./dedup", test) }
@@ -29,7 +30,7 @@ func mutants() []mutant {
 		{"copies share no ignore", "dedup/copies.go", "c.lastResult.Ack() || outcome == Rejected", "outcome != Ignored && c.lastResult.Ack() || outcome == Rejected", sim},
 		{"copies share no rejection", "dedup/copies.go", " || outcome == Rejected", "", sim},
 		{"copies share the record's kind", "dedup/copies.go", "Processed && j.attempt.ownsRecord()", "Processed && false", engine("TestGuardAgainstABareCopyHidingAKind")},
-		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() {", "if true {", engine("TestGuardAgainstAForeignBody")},
+		{"foreign body check", "dedup/reading.go", "if !r.bodyType.Checks() ||", "if true ||", engine("TestGuardAgainstAForeignBody")},
 
 		// Settled messages.
 		{"settled: the mark", "dedup/settled.go", "err := j.writeMark(ctx, result)", "var err error", sim},
@@ -96,7 +97,8 @@ func mutants() []mutant {
 		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
 		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestAGroupHoldsTheMessagesOfOneRoute")},
 		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", engine("TestALaneKeepsItsOrderAcrossRoutes")},
-		{"route: an unknown kind is kept", "dedup/router.go", "case listed, r.ignoreOthers:", "case listed, r.others == nil:", sim},
+		{"route: an unknown kind is kept", "dedup/router.go", "r.ignoreOthers:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route",
+			"r.others == nil:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
 		{"split: a message waits for every event", "dedup/account.go", "return 5", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
 
@@ -151,6 +153,27 @@ func mutants() []mutant {
 		{"batched: a throttle is retried", "dedup/dynamostore/batched.go", "!transient(r.refusal.Code) ||", "true ||", dynamo("TestOnlyThrottledStatementsAreRetried")},
 		{"ahead: given back after a slow completion", "dedup/claim_ahead.go", "if claimed && !closesWithin", "if claimed && false && !closesWithin", engine("TestTheNextHandlerWaitsForTheCompletionWithoutHoldingItsClaim")},
 		{"ahead: given back if it cannot run", "dedup/lane.go", "l.giveBackClaim(j)", "", engine("TestAClaimMadeAheadIsGivenBackIfTimeRunsOut")},
+		{"ahead: a new owner after a failed claim", "dedup/claim_ahead.go", "a.owner = rand.Text()", "_ = rand.Text()", engine("TestALateReleaseOfAClaimMadeAheadFreesNoRunningKey")},
+		{"ahead: not held beside a suspect", "dedup/claim_ahead.go", "	return free\n", "	return true\n", engine("TestAClaimMadeAheadIsNotHeldWhileASuspectRunsAlone")},
+		{"ahead: the last result is published", "dedup/claim_ahead.go", "if last.attempt.wrote(StatusCompleted) {", "if false {", engine("TestASilentClaimDoesNotMakeTheLastMessageLookUnrecorded")},
+		{"batched: a withdrawal follows its claim", "dedup/dynamostore/batched.go", "!mismatch || claimEnded == nil", "!mismatch || true", dynamo("TestAWithdrawalOutlastsItsClaim")},
+
+		// Streams.
+		{"stream: read first", "dedup/job.go", "b.stream || j.delivery.Receives > 1", "j.delivery.Receives > 1", streams},
+		{"stream: the crash note", "dedup/wave.go", "b.watchForCrashes(jobs, lanes)", "", streams},
+		{"stream: all are noted after a crash", "dedup/stream.go", "j.noteFirst = workerDied || ", "j.noteFirst = ", streams},
+		{"stream: an ack waits for the mark", "dedup/stream.go", "return l.batch.stream && j.keepsMark()", "return false && j.keepsMark()", streams},
+		{"stream: a replay writes no fence", "dedup/settled.go", "if j.markSaysFenced() {", "if false {", streams},
+		{"stream: lane stops after unrecorded", "dedup/lane.go", "l.batch.stream && result.Unrecorded", "false", engine("TestAStreamsLaneStopsBehindAnEffectThatWasNotRecorded")},
+		{"stream: run stops after unrecorded", "internal/stream/run.go", "mayGoOn && !result.Unrecorded", "mayGoOn && true", streams},
+		{"stream: split weight", "dedup/account.go", "r.DeadLettered && !stream", "r.DeadLettered", engine("TestASplitRecordOnAStreamWaitsForTheEventsBehindItsDeadLetter")},
+		{"stream: order within a key", "dedup/batch.go", "b.Ordered || b.Stream", "b.Ordered", streams},
+		{"stream: give up by age", "internal/stream/run.go", "d.GiveUpAt = r.giveUpAt(record)", "", streams},
+		{"stream: a letter must be confirmed", "internal/stream/run.go", "r.DeadLetter(ctx, record, result); err != nil", "r.DeadLetter(ctx, record, result); err != nil && false", streams},
+		{"stream: lowest failure named", "dedup/lambdastream/handler.go", "append(failures, failure{r.Position})", "[]failure{{r.Position}}", streams},
+		{"stream: Kafka's later offsets", "dedup/lambdastream/kafka.go", " || behind[position.Partition]", "", streams},
+		{"stream: Kafka's safe answer", "dedup/lambdastream/kafka.go", "len(failures) > 0 && !h.cfg.KafkaPartialResponses", "false", streams},
+		{"stream: aggregated parts' ids", "dedup/lambdastream/kinesis.go", "n > 1 {", "n < 0 {", streams},
 
 		// DynamoDB's conditions. Each stays a valid expression that uses all its names.
 		{"owner condition", "dedup/dynamostore/item.go", `"#o = :o"`, `"(#o = :o OR attribute_exists(#o))"`, store},
