@@ -15,6 +15,7 @@ import (
 
 func TestStack(t *testing.T) {
 	s := deploy(t)
+	d := s.deployDefaults(t)
 	runRows(t, map[string][]func(*testing.T){
 		"saga": {
 			s.takesStockOnce, s.redrivesTwiceForOneEffect, s.chargesOnce, s.runsTheSaga,
@@ -28,20 +29,19 @@ func TestStack(t *testing.T) {
 		"kinesis":             {s.consumesKinesis},
 		"dynamodb":            {s.consumesTheTableThatHoldsItsRecords},
 		"kafka":               {s.initGivesAValidKafkaTemplate},
-		"defaults":            {s.worksWithTheDefaults},
+		"defaults":            {func(t *testing.T) { d.worksWithTheDefaults(t, s) }},
+		"rebuild":             {s.onlyEmulated("the rebuild check", s.rebuildsAfterAChangeInTheLibrary)},
 	})
 }
 
 // worksWithTheDefaults repeats, with single writes, the steps that depend on how records are written.
-func (s *stack) worksWithTheDefaults(t *testing.T) {
-	d := s.deployDefaults(t)
-	d.hasAllButOrdersOf(t, s)
-	t.Cleanup(func() { d.onlyEmulated("the count of single writes", d.usedOnlySingleWrites)(t) }) // after the rows, which are parallel
+func (s *stack) worksWithTheDefaults(t *testing.T, full *stack) {
+	s.hasAllButOrdersOf(t, full)
+	t.Cleanup(func() { s.onlyEmulated("the count of single writes", s.usedOnlySingleWrites)(t) }) // after the rows, which are parallel
 	runRows(t, map[string][]func(*testing.T){
-		"saga":    {d.takesStockOnce, d.chargesOnce, d.runsTheSaga, d.batchesWrites(false, "Inventory", "Payments")},
-		"ledger":  {d.postsOnce},
-		"doctor":  {d.doctorNotesOnly()},
-		"rebuild": {s.onlyEmulated("the rebuild check", s.rebuildsAfterAChangeInTheLibrary)}, // now that both stacks have the first build
+		"saga":   {s.takesStockOnce, s.chargesOnce, s.runsTheSaga, s.batchesWrites(false, "Inventory", "Payments")},
+		"ledger": {s.postsOnce},
+		"doctor": {s.doctorNotesOnly()},
 	})
 }
 
