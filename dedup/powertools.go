@@ -23,7 +23,8 @@ const (
 type PowertoolsConfig struct {
 	Language PowertoolsLanguage
 
-	// Prefix is what precedes the last "#" of its ids. Copy it from the table.
+	// Prefix is what precedes the last "#" of its ids. Copy it from the table. It is the
+	// key prefix or else the function's name, to which Python adds ".module.function".
 	Prefix string
 
 	// Hash is its hash function: "md5" (the default), "sha1", "sha224", "sha256",
@@ -42,10 +43,11 @@ type PowertoolsConfig struct {
 // The key must be a [Field], [Attribute] or [MessageID], with no optional part.
 // A message is rejected unless each field is a string or a plain integer, which
 // for TypeScript must be within ±(2^53-1). As in Powertools, 42 and "42" have
-// different records. [Message.IdempotencyKey] stays that of the key alone.
+// different records. [Message.IdempotencyKey] stays that of the key alone. An attribute
+// must not be binary, or a number that is not in plain decimal.
 //
-// It cannot be used with [Config.Outbox]. See docs/powertools.md for the
-// guarantees that weaken while Powertools writes to the table.
+// It cannot be used with [Config.Outbox]. See docs/how-to/move-from-powertools.md
+// for the guarantees that weaken while Powertools writes to the table.
 func (k Key) Powertools(cfg PowertoolsConfig) Key {
 	k.powertools = &cfg
 	return k

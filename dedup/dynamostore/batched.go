@@ -26,6 +26,10 @@ const maxBatchedText = 64 << 10
 // is denied or unknown, the client lacks the method, or the table is given by its ARN,
 // the Store warns once through [slog.Default] and uses single writes.
 //
+// A write over another attempt's record is still a single put, since only a put drops
+// attributes that Powertools or a later release left there. So is a record of over 64 KB.
+// A claim that meets a record costs a read as well, which the claims of one request share.
+//
 // It has been tested on emulators, and not on AWS.
 func (s *Store) WithBatchedWrites() *Store {
 	c := *s

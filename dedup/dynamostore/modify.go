@@ -23,6 +23,9 @@ import (
 //
 // The item gains the attribute "sqsonce_version", which change does not see. It may have
 // 100 other attributes besides its key, counting those that change adds or removes.
+// If another writer only adds an attribute, that is kept, and the handler is not run
+// again unless the writer changes "sqsonce_version" too.
+//
 // Modify needs dynamodb:BatchGetItem, dynamodb:UpdateItem and
 // dynamodb:ConditionCheckItem on the table.
 func (tx *Tx) Modify(ctx context.Context, table string, key map[string]types.AttributeValue, change func(item map[string]types.AttributeValue) (map[string]types.AttributeValue, error)) error {

@@ -38,6 +38,17 @@ type worker struct {
 //
 // It returns an error only at the start, for a wrong setting, a broker that it
 // cannot reach or a missing queue. After that it reconnects for as long as it takes.
+//
+// With [Config.Group], it keeps its messages until its handlers have returned, both when
+// it stops and before it redials, so that a standby consumer cannot overtake them.
+//
+// Dead letters go through the default exchange, on a connection of their own, with their
+// note as a header if it fits. They lose their expiration, user id, CC, delivery count,
+// exchange and routing key. During a broker alarm, a rejected message waits as a retry
+// does, and may be dead-lettered twice.
+//
+// A classic queue does not count deliveries, so there a repeatable consumer's count of
+// attempts starts again after a reconnection.
 func Consume(ctx context.Context, consumer *dedup.Consumer, cfg Config) error {
 	cfg, err := cfg.withDefaults()
 	if consumer == nil {

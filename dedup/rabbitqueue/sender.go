@@ -43,6 +43,9 @@ type SenderConfig struct {
 
 // A Sender is a [dedup.Sender] for RabbitMQ. Its messages are persistent, and have
 // [dedup.Outgoing.ID] as their message-id. It is safe for concurrent use.
+//
+// Attributes become headers, of up to 120 KiB in all, and must not be named CC or BCC. A
+// body may have 16 MiB. The TraceHeader is dropped. During a broker alarm, sends fail at once.
 type Sender struct {
 	exchange  string
 	publisher *publisher

@@ -66,7 +66,17 @@ type PollConfig struct {
 //
 // It then stops receiving, lets work finish, and returns nil. It returns an
 // error only at the start, for a wrong setting or a queue that it cannot read.
-// Later trouble is logged, and waited out.
+// Later trouble is logged, and waited out. While SQS or the store is down, receives slow
+// to one in 15 to 30 s for each receiver, so a long outage still spends some.
+//
+// Reaching any of these limits is logged:
+//
+//   - A receive gets Wait plus 20 s, and is then tried again.
+//   - A delete gets three tries within 3 s, a change of visibility 5 s, and a dead letter
+//     20 s. The message then comes back.
+//   - SQS hides a message for 12 hours at most. It then comes back while its handler
+//     runs on, and a lease keeps the two apart.
+//   - After Drain, closing gets 8 s.
 //
 // The role needs sqs:GetQueueAttributes, ReceiveMessage, DeleteMessage and
 // ChangeMessageVisibility on the queue, and SendMessage on the dead-letter queue.

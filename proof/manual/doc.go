@@ -1,0 +1,2 @@
+// Package manual checks the documentation: its Go code compiles, and its links lead somewhere.
+package manual

@@ -1,0 +1,5 @@
+//go:build !race
+
+package manual
+
+var buildFlags []string
