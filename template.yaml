@@ -3,7 +3,7 @@ Transform: AWS::Serverless-2016-10-31
 Description: The sqsonce reference consumers, with their queues, tables, alarms and dashboard.
 
 # The timeouts, retentions and receive limits depend on one another.
-# docs/deploy.md says how, and infra/template_test.go checks it.
+# docs/how-to/deploy-with-sam.md says how, and infra/template_test.go checks it.
 
 Parameters:
   PaymentUrl:
@@ -27,7 +27,7 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Whether record writes share requests. It has not run on AWS; see docs/batched-writes.md.
+    Description: Whether record writes share requests. It has not run on AWS; see docs/how-to/batch-record-writes.md.
   Architecture:
     Type: String
     Default: arm64
@@ -246,7 +246,7 @@ Resources:
     Metadata: {BuildMethod: go1.x}
     Properties:
       CodeUri: functions/inventory
-      RecursiveLoop: Allow # inventory and payments send to each other; see docs/saga.md
+      RecursiveLoop: Allow # inventory and payments send to each other; see functions/README.md
       Role: !GetAtt InventoryRole.Arn
       LoggingConfig: {LogGroup: !Ref InventoryLogGroup}
       Environment:

@@ -138,7 +138,7 @@ func (p *patient) wantOnly(t *testing.T, want string) {
 }
 
 func TestDoctorRules(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/doctor.md")
+	manual, err := os.ReadFile("../../docs/reference/doctor.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -218,7 +218,7 @@ func TestDoctorRules(t *testing.T) {
 			c.change(p)
 			p.wantOnly(t, c.want)
 			if id := strings.TrimPrefix(c.want, "note "); id != "" && !strings.Contains(string(manual), "`"+id+"`") {
-				t.Errorf("docs/doctor.md lacks %s", id)
+				t.Errorf("docs/reference/doctor.md lacks %s", id)
 			}
 		})
 	}
