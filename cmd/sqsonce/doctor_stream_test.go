@@ -113,6 +113,7 @@ func TestDoctorStreamRules(t *testing.T) {
 			p := soundStreamPatient()
 			c.change(p)
 			p.wantOnly(t, c.want)
+			wantInManual(t, c.want)
 		})
 	}
 }

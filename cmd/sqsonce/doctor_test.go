@@ -138,10 +138,6 @@ func (p *patient) wantOnly(t *testing.T, want string) {
 }
 
 func TestDoctorRules(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/doctor.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	filter := patientDoc{"Filters": []any{patientDoc{"Pattern": "{}"}}}
 	const denied = "AccessDeniedException"
 	for _, c := range []struct {
@@ -220,9 +216,7 @@ func TestDoctorRules(t *testing.T) {
 			p := soundPatient()
 			c.change(p)
 			p.wantOnly(t, c.want)
-			if id := strings.TrimPrefix(c.want, "note "); id != "" && !strings.Contains(string(manual), "`"+id+"`") {
-				t.Errorf("docs/reference/doctor.md lacks %s", id)
-			}
+			wantInManual(t, c.want)
 		})
 	}
 }
@@ -248,5 +242,17 @@ func TestDoctorArguments(t *testing.T) {
 		if got := fmt.Sprintf("%d %s%s", status, out, errs); !strings.Contains(got, want) {
 			t.Errorf("doctor %s: want %q in:\n%s", args, want, got)
 		}
+	}
+}
+
+// wantInManual checks that the manual lists a fault's or a note's id.
+func wantInManual(t *testing.T, finding string) {
+	t.Helper()
+	manual, err := os.ReadFile("../../docs/reference/doctor.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if id := strings.TrimPrefix(finding, "note "); id != "" && !strings.Contains(string(manual), "`"+id+"`") {
+		t.Errorf("docs/reference/doctor.md lacks %s", id)
 	}
 }

@@ -37,6 +37,7 @@ func newChecker(t *testing.T) *checker {
 		c.imports += "import " + spec.Path.Value + ";"
 		list.Args = append(list.Args, strings.Trim(spec.Path.Value, `"`))
 	}
+	list.Env = append(os.Environ(), buildEnv...)
 	list.Stderr = os.Stderr
 	listing, err := list.Output()
 	if err != nil {

@@ -2,4 +2,4 @@
 
 package manual
 
-var buildFlags []string
+var buildFlags, buildEnv []string
