@@ -21,6 +21,9 @@ SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
 ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue dedup/dedupotel dedup/kafkastream
 PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/deduptest $(filter-out dedup/kafkastream,$(ADAPTERS))
 
+# Checks that need the adapters are modules too.
+PROOFS := proof/pairings proof/manual
+
 # Nothing that runs locally can reach AWS.
 LOCAL := AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_ENDPOINT_URL=http://127.0.0.1:1
 
@@ -46,7 +49,7 @@ test-powertools: $(PEERS) ## Share a table with the real Powertools packages (ne
 	$(LOCAL) go test $(RACE) -count=1 -tags powertools ./proof/interop
 
 test-adapters: $(KAFKA) ## Test on real PostgreSQL, Redis, RabbitMQ and Kafka (needs the first three, Java and Maven)
-	for module in $(ADAPTERS) proof/pairings; do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
+	for module in $(ADAPTERS) $(PROOFS); do $(LOCAL) go -C $$module test $(RACE) -count=1 ./... || exit; done
 
 test-install: ## Install the last commit from a git URL, as a user would, and run the README's program (needs git)
 	$(LOCAL) go test -count=1 -tags install ./proof/install
@@ -109,7 +112,7 @@ lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
 	go vet -tags install,localstack,ministack,powertools,releases,stack,terraform ./...
 	$(GOLANGCI_LINT) run
-	for module in $(ADAPTERS) proof/pairings; do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
+	for module in $(ADAPTERS) $(PROOFS); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
 	$(ACTIONLINT) .github/workflows/*.yml
 
 # apidiff exits with 0 whatever it finds, so its output is the verdict.

@@ -16,7 +16,7 @@ jobs:
   check:
     name: ${{ matrix.name }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
@@ -38,4 +38,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: infra/requirements-*.txt
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Let the LocalStack suite make a network namespace
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: ${{ matrix.command }}
