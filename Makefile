@@ -10,7 +10,6 @@ DYNOXIDE := .tools/dynoxide-$(DYNOXIDE_VERSION)/bin/dynoxide
 TOFU_VERSION := 1.11.5
 AWS_PROVIDER_VERSION := 6.46.0
 TOFU := .tools/opentofu-$(TOFU_VERSION)-aws-$(AWS_PROVIDER_VERSION)
-CBOR2 := .tools/cbor2-5.9.0
 LOCALSTACK := .tools/localstack/installed
 KAFKA := .tools/kafka-4.4.0/installed
 SAM_CLI := .tools/sam/installed
@@ -78,8 +77,8 @@ clean-aws: bin/throwaway ## Finish a removal that test-aws could not (ACCOUNT=12
 bin/throwaway:
 	@go build -o $@ ./infra/throwaway
 
-test-terraform: $(MINISTACK) $(CBOR2)/installed $(TOFU)/installed ## Apply the Terraform module to MiniStack, and test it there (needs Python and micromamba)
-	SQSONCE_TEST_TOFU="$(abspath $(TOFU))" PYTHONPATH="$(abspath $(CBOR2))" \
+test-terraform: $(MINISTACK) $(TOFU)/installed ## Apply the Terraform module to MiniStack, and test it there (needs Python and micromamba)
+	SQSONCE_TEST_TOFU="$(abspath $(TOFU))" \
 		infra/with-ministack go test -count=1 -parallel 8 -tags terraform ./infra/terraform/tests
 
 # LocalStack runs with no network, so everything is built first.
@@ -104,7 +103,7 @@ drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short fo
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
 
-tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) $(KAFKA) $(TOFU)/installed $(CBOR2)/installed $(LOCALSTACK) ## Install every pinned tool under .tools now, not on first use
+tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) $(KAFKA) $(TOFU)/installed $(LOCALSTACK) ## Install every pinned tool under .tools now, not on first use
 
 lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
@@ -184,11 +183,6 @@ endef
 
 $(TOFU)/installed:
 	$(CONDA_FORGE) opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
-	touch $@
-
-# The AWS provider speaks CBOR to CloudWatch, and MiniStack does not install what reads it.
-$(CBOR2)/installed: $(MINISTACK)
-	.tools/ministack/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --target $(@D) $(subst -,==,$(notdir $(@D)))
 	touch $@
 
 # Never import LocalStack from here: see infra/with-localstack-services.
