@@ -17,6 +17,7 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 const watchedFor = 3 * time.Hour
@@ -41,7 +42,7 @@ func TestAStallRaisesItsAlarm(t *testing.T) {
 		retryDelay time.Duration
 	}{
 		{ours, "Inventory", 0},
-		{ours, "Payments", must(time.ParseDuration(ours.Parameters["PaymentRetryDelay"].Default))(t)},
+		{ours, "Payments", suite.Must(time.ParseDuration(ours.Parameters["PaymentRetryDelay"].Default))(t)},
 		{ours, "Ledger", 0},
 		{ours, "Orders", 0},
 		{initTemplate(t, "sqs"), "Shop", 0},
@@ -94,7 +95,7 @@ func raised(t *testing.T, alarm properties, points []point, now time.Duration) b
 			sums[int((now-p.at-1)/period)] += value
 		}
 	}
-	threshold := must(strconv.ParseFloat(alarm.Threshold, 64))(t)
+	threshold := suite.Must(strconv.ParseFloat(alarm.Threshold, 64))(t)
 	breaching := 0
 	for ago := range alarm.Periods {
 		if sums[ago] > threshold {
@@ -115,10 +116,10 @@ func (s stall) play(t *testing.T, name string, retryDelay, length time.Duration)
 		if s.outboxDown {
 			settings.Outbox = &missingQueue{}
 		}
-		consumer := must(dedup.New(settings, s.mode()))(t)
+		consumer := suite.Must(dedup.New(settings, s.mode()))(t)
 		queue := &denyingSQS{}
 		var line bytes.Buffer
-		handler := must(sqsqueue.NewHandler(consumer, sqsqueue.Config{
+		handler := suite.Must(sqsqueue.NewHandler(consumer, sqsqueue.Config{
 			Client: queue, DeadLetterURL: "http://127.0.0.1/000000000000/dead", RetryDelay: retryDelay, Metrics: &line, Logger: silent,
 		}))(t)
 		event := deduptest.SQSEvent("1")
@@ -131,7 +132,7 @@ func (s stall) play(t *testing.T, name string, retryDelay, length time.Duration)
 			event.Records[0].Attributes["SentTimestamp"] = strconv.FormatInt(start.UnixMilli(), 10)
 			queue.hidden = 180 * time.Second
 			line.Reset()
-			response := must(handler.Handle(t.Context(), event))(t)
+			response := suite.Must(handler.Handle(t.Context(), event))(t)
 			p := point{at: time.Since(start)}
 			err := json.Unmarshal(line.Bytes(), &p.fields)
 			if err != nil || len(response.BatchItemFailures) != 1 {

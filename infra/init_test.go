@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 // initProject returns the directory of a new project named shop.
@@ -25,43 +27,43 @@ func TestANewStreamProjectLosesNoRecord(t *testing.T) {
 	for _, source := range []string{"kinesis", "dynamodb", "kafka"} {
 		t.Run(source, func(t *testing.T) {
 			dir := initProject(t, source)
-			program := string(must(os.ReadFile(filepath.Join(dir, "main.go")))(t))
+			program := string(suite.Must(os.ReadFile(filepath.Join(dir, "main.go")))(t))
 			tpl := parseTemplate(t, filepath.Join(dir, "template.yaml"))
 			function := tpl.get("ShopFunction")
 			if function.Timeout < 60 {
 				t.Errorf("a timeout of %d s leaves no time for retries", function.Timeout)
 			}
-			expect(t, "dead-letter queue", function.Environment.Variables["DLQ_URL"], "ShopDeadLetterQueue")
+			suite.Expect(t, "dead-letter queue", function.Environment.Variables["DLQ_URL"], "ShopDeadLetterQueue")
 
 			m := function.Events["Records"].Properties
-			expect(t, "starting position", m.Start, "TRIM_HORIZON")
+			suite.Expect(t, "starting position", m.Start, "TRIM_HORIZON")
 			if m.MaxRetries > 0 || m.MaxAge > 0 {
 				t.Errorf("Lambda drops a record after %d retries or %d s", m.MaxRetries, m.MaxAge)
 			}
 			alarms := []string{"ApproximateNumberOfMessagesVisible", "BreakerOpen", "DeadLetterFailed", "Errors", "OutboxUnsent", "Unavailable"}
 			if source == "kafka" {
-				expect(t, "the program gives partial responses", strings.Contains(program, "KafkaPartialResponses: true"), len(m.ResponseTypes) > 0)
-				expect(t, "destinations, which limit Kafka's retries", len(m.Destinations), 0)
+				suite.Expect(t, "the program gives partial responses", strings.Contains(program, "KafkaPartialResponses: true"), len(m.ResponseTypes) > 0)
+				suite.Expect(t, "destinations, which limit Kafka's retries", len(m.Destinations), 0)
 				alarms = append(alarms, "OffsetLag")
 			} else {
-				expect(t, "response types", m.ResponseTypes, list{"ReportBatchItemFailures"})
-				expect(t, "limits", []int{m.MaxRetries, m.MaxAge}, []int{-1, -1})
-				expect(t, "bisection", m.Bisect, true)
+				suite.Expect(t, "response types", m.ResponseTypes, list{"ReportBatchItemFailures"})
+				suite.Expect(t, "limits", []int{m.MaxRetries, m.MaxAge}, []int{-1, -1})
+				suite.Expect(t, "bisection", m.Bisect, true)
 				lastResort := logicalID(m.Destinations["OnFailure"].ARN)
-				expect(t, "the last resort", tpl.Resources[lastResort].Type, "AWS::S3::Bucket")
+				suite.Expect(t, "the last resort", tpl.Resources[lastResort].Type, "AWS::S3::Bucket")
 				alarms = append(alarms, "IteratorAge", "OnFailureDestinationDeliveredEventCount")
 			}
 			if source == "kinesis" {
 				retention := fmt.Sprintf("Retention: %d * time.Hour", tpl.get("ShopStream").RetentionHours)
-				expect(t, "the program has "+retention, strings.Contains(program, retention), true)
+				suite.Expect(t, "the program has "+retention, strings.Contains(program, retention), true)
 			}
 
 			watched := map[string]bool{}
 			for id, alarm := range tpl.all(t, "AWS::CloudWatch::Alarm") {
-				expect(t, id+" notifies", alarm.Actions, list{"AlarmTopic"})
+				suite.Expect(t, id+" notifies", alarm.Actions, list{"AlarmTopic"})
 				watched[alarm.Metric] = true
 			}
-			expect(t, "alarms", slices.Sorted(maps.Keys(watched)), slices.Sorted(slices.Values(alarms)))
+			suite.Expect(t, "alarms", slices.Sorted(maps.Keys(watched)), slices.Sorted(slices.Values(alarms)))
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sqsonce/sqsonce/dedup/dynamostore"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 func TestOrdersIsOffByDefault(t *testing.T) {
@@ -34,7 +35,7 @@ func TestTheOrdersLayoutFitsItsTable(t *testing.T) {
 	if output := tpl.Outputs["OrdersTableLayout"].Value; output != setting {
 		t.Errorf("the output is %q, but the function has %q", output, setting)
 	}
-	layout := must(dynamostore.ParseLayout(setting))(t)
+	layout := suite.Must(dynamostore.ParseLayout(setting))(t)
 	table := tpl.get("OrdersTable")
 	if layout.KeyAttr != table.Keys[0].Name || layout.SortKeyAttr != table.Keys[1].Name || layout.ExpiryAttr != table.TTL.Attribute || !table.TTL.Enabled {
 		t.Errorf("%q does not fit the keys %v and the TTL %v", setting, table.Keys, table.TTL)

@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 	"github.com/sqsonce/sqsonce/internal/dev/local/worker"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
@@ -117,7 +118,7 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 		t.Fatalf("samples has no bodies for %s", id)
 	}
 	rec := &recorder{
-		emulator: httputil.NewSingleHostReverseProxy(must(url.Parse(*cfg.BaseEndpoint))(t)),
+		emulator: httputil.NewSingleHostReverseProxy(suite.Must(url.Parse(*cfg.BaseEndpoint))(t)),
 		ids:      map[string]string{},
 		needed:   map[permission]bool{},
 	}
@@ -150,7 +151,7 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 	log := func(line string) { t.Log(line) }
 	binary := filepath.Join(t.TempDir(), "bootstrap")
 	run(t, "..", nil, "go", "build", "-buildvcs=false", "-o", binary, "./"+fn.CodeURI)
-	w := must(worker.Start(t.Context(), worker.Config{Command: []string{binary}, Env: env, Timeout: 30 * time.Second, Stderr: log}))(t)
+	w := suite.Must(worker.Start(t.Context(), worker.Config{Command: []string{binary}, Env: env, Timeout: 30 * time.Second, Stderr: log}))(t)
 	defer w.Close()
 
 	source := awstest.QueueARN(cfg, refs[logicalID(fn.Events["Queue"].Properties.Queue)])
@@ -163,7 +164,7 @@ func record(t *testing.T, tpl template, id string) map[permission]bool {
 			bodies = append(bodies, fmt.Sprintf(sample, round))
 		}
 		rec.storeDown.Store(step.storeDown)
-		must(w.Invoke(t.Context(), event(t, source, step.receives, bodies)))(t)
+		suite.Must(w.Invoke(t.Context(), event(t, source, step.receives, bodies)))(t)
 	}
 	return rec.permissions()
 }
@@ -175,7 +176,7 @@ func createTable(t *testing.T, cfg aws.Config, table properties) string {
 		keys.Sort = table.Keys[1].Name
 	}
 	name := "test-" + rand.Text()
-	must(tables.Create(t.Context(), dynamodb.NewFromConfig(cfg), name, keys))(t)
+	suite.Must(tables.Create(t.Context(), dynamodb.NewFromConfig(cfg), name, keys))(t)
 	return name
 }
 
@@ -188,12 +189,12 @@ func event(t *testing.T, source string, receives int, bodies []string) []byte {
 			Attributes: map[string]string{"ApproximateReceiveCount": strconv.Itoa(receives), "MessageGroupId": id},
 		})
 	}
-	return must(json.Marshal(e))(t)
+	return suite.Must(json.Marshal(e))(t)
 }
 
 func putStock(t *testing.T, cfg aws.Config, table, sku string, available int) {
 	t.Helper()
-	must(dynamodb.NewFromConfig(cfg).PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &table, Item: map[string]types.AttributeValue{
+	suite.Must(dynamodb.NewFromConfig(cfg).PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &table, Item: map[string]types.AttributeValue{
 		"id":        &types.AttributeValueMemberS{Value: "stock#" + sku},
 		"available": &types.AttributeValueMemberN{Value: strconv.Itoa(available)},
 	}}))(t)

@@ -4,7 +4,6 @@ package infra_test
 
 import (
 	"debug/elf"
-	"encoding/json"
 	"errors"
 	"os/exec"
 	"path/filepath"
@@ -15,20 +14,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 // command runs sqsonce on the stack, outside the checkout.
 func (s *stack) command(t *testing.T, args ...string) []byte {
 	t.Helper()
 	return run(t, t.TempDir(), nil, slices.Concat([]string{s.sqsonce}, args, []string{"--stack", s.name})...)
-}
-
-func decode[T any](t *testing.T, data []byte) (v T) {
-	t.Helper()
-	if err := json.Unmarshal(data, &v); err != nil {
-		t.Fatalf("%v in %s", err, data)
-	}
-	return v
 }
 
 func (s *stack) redrivesTwiceForOneEffect(t *testing.T) {
@@ -41,13 +34,13 @@ func (s *stack) redrivesTwiceForOneEffect(t *testing.T) {
 	s.drain(t, "Inventory")
 	putStock(t, s.cfg, s.outputs["DataTableName"], "gadget", 10)
 	redrive()
-	expect(t, "stock after a redrive", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
+	suite.Expect(t, "stock after a redrive", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
 
 	s.send(t, "InventoryDeadLetter", "", order) // as a redrive leaves it, if killed before it deletes
 	s.awaitDepth(t, "InventoryDeadLetter", 1)
 	redrive()
-	expect(t, "stock after another", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
-	expect(t, "dead letters", s.takeDeadLetters(t, "Inventory"), map[string]string{})
+	suite.Expect(t, "stock after another", s.value(t, "DataTableName", "stock#gadget", "available"), "6")
+	suite.Expect(t, "dead letters", s.takeDeadLetters(t, "Inventory"), map[string]string{})
 }
 
 func (s *stack) sendsAndReportsStatus(t *testing.T) {
@@ -57,14 +50,14 @@ func (s *stack) sendsAndReportsStatus(t *testing.T) {
 `)
 	s.command(t, "send", file, "--consumer", "ledger", "--group-field", "account")
 	s.drain(t, "Ledger")
-	expect(t, "balance of c", s.value(t, "DataTableName", "account#c", "balance_cents"), "37")
+	suite.Expect(t, "balance of c", s.value(t, "DataTableName", "account#c", "balance_cents"), "37")
 	s.awaitDepth(t, "LedgerDeadLetter", 1)
 
 	type depth struct {
 		URL     string
 		Waiting int
 	}
-	status := decode[struct {
+	status := suite.Decode[struct {
 		Consumers []struct {
 			Name        string
 			Queue       depth
@@ -75,8 +68,8 @@ func (s *stack) sendsAndReportsStatus(t *testing.T) {
 	for _, c := range status.Consumers {
 		depths[c.Name] = []depth{c.Queue, c.DeadLetters}
 	}
-	expect(t, "consumers", len(depths), len(readTemplate(t).all(t, "AWS::Serverless::Function")))
-	expect(t, "the ledger's queues", depths["ledger"], []depth{{s.outputs["LedgerQueueUrl"], 0}, {s.outputs["LedgerDeadLetterQueueUrl"], 1}})
+	suite.Expect(t, "consumers", len(depths), len(readTemplate(t).all(t, "AWS::Serverless::Function")))
+	suite.Expect(t, "the ledger's queues", depths["ledger"], []depth{{s.outputs["LedgerQueueUrl"], 0}, {s.outputs["LedgerDeadLetterQueueUrl"], 1}})
 }
 
 // A doctorReport is the output of sqsonce doctor --json.
@@ -88,15 +81,15 @@ type doctorReport struct {
 // doctorNotesOnly expects no fault, and just these notes on each function.
 func (s *stack) doctorNotesOnly(ids ...string) func(*testing.T) {
 	return func(t *testing.T) {
-		report := decode[doctorReport](t, s.command(t, "doctor", "--json"))
-		expect(t, "mappings examined", len(report.Examined), len(s.functions()))
-		expect(t, "findings", slices.Concat(report.Findings, report.Unchecked), nil)
+		report := suite.Decode[doctorReport](t, s.command(t, "doctor", "--json"))
+		suite.Expect(t, "mappings examined", len(report.Examined), len(s.functions()))
+		suite.Expect(t, "findings", slices.Concat(report.Findings, report.Unchecked), nil)
 		notes := map[string][]string{}
 		for _, note := range report.Notes {
 			notes[note.Function] = append(notes[note.Function], note.ID)
 		}
 		for _, trigger := range report.Examined {
-			expect(t, "notes on "+trigger.Function, notes[trigger.Function], ids)
+			suite.Expect(t, "notes on "+trigger.Function, notes[trigger.Function], ids)
 		}
 	}
 }
@@ -107,10 +100,10 @@ func (s *stack) doctorFindsEachFault(t *testing.T) {
 	repair(t, s.cfg, name, parseTemplate(t, "testdata/broken.yaml"))
 	// MiniStack's CloudFormation ignores these two settings, so they go in through the APIs.
 	broken := outputs(t, s.cfg, name)
-	must(lambda.NewFromConfig(s.cfg).PutFunctionConcurrency(t.Context(), &lambda.PutFunctionConcurrencyInput{
+	suite.Must(lambda.NewFromConfig(s.cfg).PutFunctionConcurrency(t.Context(), &lambda.PutFunctionConcurrencyInput{
 		FunctionName: aws.String(broken["HastyFunctionName"]), ReservedConcurrentExecutions: aws.Int32(2),
 	}))(t)
-	must(dynamodb.NewFromConfig(s.cfg).UpdateTable(t.Context(), &dynamodb.UpdateTableInput{
+	suite.Must(dynamodb.NewFromConfig(s.cfg).UpdateTable(t.Context(), &dynamodb.UpdateTableInput{
 		TableName:      aws.String(broken["HastyTableName"]),
 		ReplicaUpdates: []types.ReplicationGroupUpdate{{Create: &types.CreateReplicationGroupMemberAction{RegionName: aws.String("us-west-2")}}},
 	}))(t)
@@ -119,13 +112,13 @@ func (s *stack) doctorFindsEachFault(t *testing.T) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
 		t.Errorf("doctor ended with %v, want exit status 1", err)
 	}
-	report := decode[doctorReport](t, out)
+	report := suite.Decode[doctorReport](t, out)
 	var found []string
 	for _, f := range slices.Concat(report.Findings, report.Unchecked) {
 		found = append(found, f.ID)
 	}
 	slices.Sort(found)
-	expect(t, "faults", found, []string{
+	suite.Expect(t, "faults", found, []string{
 		"global-table", "low-max-receive-count", "low-reserved-concurrency", "no-batch-item-failures", "no-dead-letter-queue",
 		"short-dead-letter-retention", "short-visibility", "ttl-off", "ttl-wrong-attribute",
 	})
@@ -138,11 +131,11 @@ func (s *stack) initGivesAProjectThatSAMBuilds(t *testing.T) {
 	run(t, dir, nil, s.sam, "validate", "--lint")
 	run(t, dir, nil, s.sam, "build")
 
-	built := must(filepath.Glob(filepath.Join(dir, ".aws-sam/build/*/bootstrap")))(t)
+	built := suite.Must(filepath.Glob(filepath.Join(dir, ".aws-sam/build/*/bootstrap")))(t)
 	if len(built) != 1 {
 		t.Fatalf("sam build made %v, want one bootstrap", built)
 	}
-	binary := must(elf.Open(built[0]))(t)
+	binary := suite.Must(elf.Open(built[0]))(t)
 	defer binary.Close()
-	expect(t, "processor", binary.Machine, elf.EM_AARCH64)
+	suite.Expect(t, "processor", binary.Machine, elf.EM_AARCH64)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
@@ -77,7 +78,7 @@ func (s *stack) make(t *testing.T, env []string, args ...string) {
 }
 
 func outputs(t *testing.T, cfg aws.Config, name string) map[string]string {
-	described := must(cloudformation.NewFromConfig(cfg).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &name}))(t)
+	described := suite.Must(cloudformation.NewFromConfig(cfg).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &name}))(t)
 	found := map[string]string{}
 	for _, o := range described.Stacks[0].Outputs {
 		found[*o.OutputKey] = *o.OutputValue
@@ -103,7 +104,7 @@ func (s *stack) send(t *testing.T, consumer, group string, bodies ...string) {
 		if group != "" {
 			in.MessageGroupId, in.MessageDeduplicationId = &group, aws.String(rand.Text())
 		}
-		must(s.sqs.SendMessage(t.Context(), in))(t)
+		suite.Must(s.sqs.SendMessage(t.Context(), in))(t)
 	}
 }
 
@@ -123,7 +124,7 @@ func (s *stack) awaitDepth(t *testing.T, queue string, want int) {
 	}
 	lastWrong := time.Now()
 	s.await(t, func() error {
-		a := must(s.sqs.GetQueueAttributes(t.Context(), in))(t).Attributes
+		a := suite.Must(s.sqs.GetQueueAttributes(t.Context(), in))(t).Attributes
 		waiting, inFlight := a["ApproximateNumberOfMessages"], a["ApproximateNumberOfMessagesNotVisible"]
 		if waiting != strconv.Itoa(want) || inFlight != "0" {
 			lastWrong = time.Now()
@@ -144,7 +145,7 @@ func (s *stack) takeDeadLetters(t *testing.T, consumer string) map[string]string
 	in := &sqs.ReceiveMessageInput{QueueUrl: &url, MaxNumberOfMessages: 10, MessageAttributeNames: []string{"All"}, WaitTimeSeconds: s.longPoll}
 	seen := map[string]bool{}
 	for {
-		messages := must(s.sqs.ReceiveMessage(t.Context(), in))(t).Messages
+		messages := suite.Must(s.sqs.ReceiveMessage(t.Context(), in))(t).Messages
 		if len(messages) == 0 {
 			return reasons
 		}
@@ -154,7 +155,7 @@ func (s *stack) takeDeadLetters(t *testing.T, consumer string) map[string]string
 				reasons[*m.Body] += cmp.Or(reason, "none")
 			}
 			seen[*m.MessageId] = true
-			must(s.sqs.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: m.ReceiptHandle}))(t)
+			suite.Must(s.sqs.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: m.ReceiptHandle}))(t)
 		}
 	}
 }
@@ -167,7 +168,7 @@ func (s *stack) value(t *testing.T, output, id, attribute string) string {
 
 func (s *stack) valueAt(t *testing.T, output string, key map[string]types.AttributeValue, attribute string) string {
 	t.Helper()
-	out := must(dynamodb.NewFromConfig(s.cfg).GetItem(t.Context(), &dynamodb.GetItemInput{
+	out := suite.Must(dynamodb.NewFromConfig(s.cfg).GetItem(t.Context(), &dynamodb.GetItemInput{
 		TableName: aws.String(s.outputs[output]), ConsistentRead: aws.Bool(true),
 		Key: key,
 	}))(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 // A store that cannot batch turns to single writes, and only this warning shows it.
@@ -20,14 +21,14 @@ const fallbackWarning = "batched writes are off"
 // batchesWrites expects functions that have handled messages to have the setting, and never to have fallen back.
 func (s *stack) batchesWrites(want bool, consumers ...string) func(*testing.T) {
 	return func(t *testing.T) {
-		if source := must(os.ReadFile("../dedup/dynamostore/batched.go"))(t); !strings.Contains(string(source), fallbackWarning) {
+		if source := suite.Must(os.ReadFile("../dedup/dynamostore/batched.go"))(t); !strings.Contains(string(source), fallbackWarning) {
 			t.Fatalf("the store no longer logs %q, so this step looks for the wrong thing", fallbackWarning)
 		}
 		for _, consumer := range consumers {
-			function := must(lambda.NewFromConfig(s.cfg).GetFunctionConfiguration(t.Context(), &lambda.GetFunctionConfigurationInput{
+			function := suite.Must(lambda.NewFromConfig(s.cfg).GetFunctionConfiguration(t.Context(), &lambda.GetFunctionConfigurationInput{
 				FunctionName: new(s.outputs[consumer+"FunctionName"]),
 			}))(t)
-			expect(t, consumer+"'s BATCH_WRITES", function.Environment.Variables["BATCH_WRITES"], strconv.FormatBool(want))
+			suite.Expect(t, consumer+"'s BATCH_WRITES", function.Environment.Variables["BATCH_WRITES"], strconv.FormatBool(want))
 
 			var log string
 			s.await(t, func() error {

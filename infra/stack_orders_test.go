@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
@@ -31,17 +32,17 @@ func (s *stack) routesEachEventOnce(t *testing.T) {
 	s.awaitOrders(t, "DEDUP#orders#OrderPlaced#overtaken", "RECORD", "status")
 
 	for id, want := range map[string]string{"kept": "placed", "dropped": "cancelled", "overtaken": "cancelled"} {
-		expect(t, "status of "+id, s.ordersValue(t, "CUSTOMER#c-1", "ORDER#"+id, "order_status"), want)
+		suite.Expect(t, "status of "+id, s.ordersValue(t, "CUSTOMER#c-1", "ORDER#"+id, "order_status"), want)
 	}
-	expect(t, "orders placed", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_placed"), "3")
-	expect(t, "orders cancelled", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_cancelled"), "2")
+	suite.Expect(t, "orders placed", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_placed"), "3")
+	suite.Expect(t, "orders cancelled", s.ordersValue(t, "CUSTOMER#c-1", "TOTALS", "orders_cancelled"), "2")
 	var calls []string
 	for _, a := range s.refunds.attempts(t) {
 		calls = append(calls, fmt.Sprintf("%s %d %s", a.Order, a.AmountCents, a.Result))
 	}
-	expect(t, "calls for refunds", calls, []string{"dropped 450 " + string(provider.Charged)})
-	expect(t, "the refund's record", s.ordersValue(t, "DEDUP#orders#RefundIssued#r-1", "RECORD", "status"), "COMPLETED")
-	expect(t, "dead letters", s.takeDeadLetters(t, "Orders"), map[string]string{})
+	suite.Expect(t, "calls for refunds", calls, []string{"dropped 450 " + string(provider.Charged)})
+	suite.Expect(t, "the refund's record", s.ordersValue(t, "DEDUP#orders#RefundIssued#r-1", "RECORD", "status"), "COMPLETED")
+	suite.Expect(t, "dead letters", s.takeDeadLetters(t, "Orders"), map[string]string{})
 }
 
 func (s *stack) publish(t *testing.T, detailType, detail string) {
@@ -76,8 +77,8 @@ func (s *stack) ordersValue(t *testing.T, pk, sk, attribute string) string {
 }
 
 func (s *stack) hasAllButOrdersOf(t *testing.T, full *stack) {
-	expect(t, "resources", slices.Sorted(maps.Keys(physicalIDs(t, s.cfg, s.name))), namesBesideOrders(physicalIDs(t, s.cfg, full.name)))
-	expect(t, "outputs", slices.Sorted(maps.Keys(s.outputs)), namesBesideOrders(full.outputs))
+	suite.Expect(t, "resources", slices.Sorted(maps.Keys(physicalIDs(t, s.cfg, s.name))), namesBesideOrders(physicalIDs(t, s.cfg, full.name)))
+	suite.Expect(t, "outputs", slices.Sorted(maps.Keys(s.outputs)), namesBesideOrders(full.outputs))
 }
 
 func namesBesideOrders[V any](byName map[string]V) []string {

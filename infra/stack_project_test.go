@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
@@ -34,7 +35,7 @@ func (s *stack) initGivesAValidKafkaTemplate(t *testing.T) { s.newProject(t, "ka
 // edit replaces text that must be in the file exactly once.
 func (p *project) edit(t *testing.T, file, from, to string) {
 	t.Helper()
-	text := string(must(os.ReadFile(filepath.Join(p.dir, file)))(t))
+	text := string(suite.Must(os.ReadFile(filepath.Join(p.dir, file)))(t))
 	if n := strings.Count(text, from); n != 1 {
 		t.Fatalf("%s has %q %d times", file, from, n)
 	}
@@ -50,7 +51,7 @@ func (p *project) write(t *testing.T, file, text string) {
 
 // deploy builds with go, which is quicker than with SAM. Another row covers sam build.
 func (p *project) deploy(t *testing.T) {
-	p.write(t, "warehouse.go", string(must(os.ReadFile("testdata/warehouse.go.txt"))(t)))
+	p.write(t, "warehouse.go", string(suite.Must(os.ReadFile("testdata/warehouse.go.txt"))(t)))
 	p.edit(t, "main.go", "handler{ship}", "handler{callWarehouse}")
 	p.edit(t, "main.go", "lambdastream.Config{", "lambdastream.Config{RetryDelay: 10 * time.Millisecond,")
 	p.edit(t, "template.yaml", "DLQ_URL:", "WAREHOUSE_URL: "+p.warehouse.url+"\n          DLQ_URL:")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
 	"github.com/sqsonce/sqsonce/internal/dev/provider/hosted"
 )
@@ -32,7 +33,7 @@ type hostedProvider struct {
 }
 
 func (s site) deployProviderHost(t *testing.T) providerHost {
-	template := writeFile(t, "template.yaml", string(must(os.ReadFile("testdata/provider.yaml"))(t)))
+	template := writeFile(t, "template.yaml", string(suite.Must(os.ReadFile("testdata/provider.yaml"))(t)))
 	dir, secret := filepath.Dir(template), rand.Text()
 	buildFunction(t, "../internal/dev/provider/hosted/function", filepath.Join(dir, "code", "bootstrap"))
 	out := s.samDeploy(t, dir, s.run+"-provider", "Secret="+secret)
@@ -52,7 +53,7 @@ func (s site) deployProviderHost(t *testing.T) providerHost {
 
 // emulatedURL moves a function URL from AWS's own domain, where MiniStack puts it, to MiniStack.
 func (s site) emulatedURL(t *testing.T, functionURL string) string {
-	host := must(url.Parse(functionURL))(t).Hostname()
+	host := suite.Must(url.Parse(functionURL))(t).Hostname()
 	if strings.HasSuffix(host, ".localhost.localstack.cloud") {
 		return functionURL
 	}
@@ -83,5 +84,5 @@ func (h providerHost) provider(name string) hostedProvider {
 
 func (p hostedProvider) attempts(t *testing.T) []provider.Attempt {
 	t.Helper()
-	return must(p.Attempts(t.Context()))(t)
+	return suite.Must(p.Attempts(t.Context()))(t)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 // physicalIDs returns a stack's resources, by logical id.
@@ -19,7 +21,7 @@ func physicalIDs(t *testing.T, cfg aws.Config, stackName string) map[string]*str
 	ids := map[string]*string{}
 	pages := cloudformation.NewListStackResourcesPaginator(cloudformation.NewFromConfig(cfg), &cloudformation.ListStackResourcesInput{StackName: &stackName})
 	for pages.HasMorePages() {
-		for _, r := range must(pages.NextPage(t.Context()))(t).StackResourceSummaries {
+		for _, r := range suite.Must(pages.NextPage(t.Context()))(t).StackResourceSummaries {
 			ids[*r.LogicalResourceId] = r.PhysicalResourceId
 		}
 	}
@@ -37,9 +39,9 @@ func repair(t *testing.T, cfg aws.Config, stackName string, tpl template) {
 		if ids[id] == nil {
 			continue // a condition left it out
 		}
-		ttl := must(db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: ids[id]}))(t).TimeToLiveDescription
+		ttl := suite.Must(db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: ids[id]}))(t).TimeToLiveDescription
 		if table.TTL.Enabled && ttl.TimeToLiveStatus == types.TimeToLiveStatusDisabled {
-			must(db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
+			suite.Must(db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
 				TableName:               ids[id],
 				TimeToLiveSpecification: &types.TimeToLiveSpecification{AttributeName: &table.TTL.Attribute, Enabled: aws.Bool(true)},
 			}))(t)
@@ -51,8 +53,8 @@ func repair(t *testing.T, cfg aws.Config, stackName string, tpl template) {
 		}
 		for event, e := range fn.Events {
 			if parameter, ok := e.Properties.Scaling["MaximumConcurrency"].(string); ok {
-				limit := must(strconv.ParseInt(tpl.Parameters[parameter].Default, 10, 32))(t)
-				must(lambda.NewFromConfig(cfg).UpdateEventSourceMapping(ctx, &lambda.UpdateEventSourceMappingInput{
+				limit := suite.Must(strconv.ParseInt(tpl.Parameters[parameter].Default, 10, 32))(t)
+				suite.Must(lambda.NewFromConfig(cfg).UpdateEventSourceMapping(ctx, &lambda.UpdateEventSourceMappingInput{
 					UUID: ids[id+event], ScalingConfig: &lambdatypes.ScalingConfig{MaximumConcurrency: aws.Int32(int32(limit))},
 				}))(t)
 			}

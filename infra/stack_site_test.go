@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/awsclient"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
@@ -49,12 +50,12 @@ var (
 func findSite(t *testing.T) site {
 	s := site{
 		pace: awsPace, run: os.Getenv("SQSONCE_TEST_RUN"), bucket: os.Getenv("SQSONCE_TEST_BUCKET"),
-		sam: must(filepath.Abs("../.tools/sam/bin/sam"))(t), samConfig: writeFile(t, "samconfig.toml", "version = 0.1\n"),
+		sam: suite.Must(filepath.Abs("../.tools/sam/bin/sam"))(t), samConfig: writeFile(t, "samconfig.toml", "version = 0.1\n"),
 	}
 	if s.run == "" || s.bucket == "" {
 		t.Fatal("this suite deploys stacks; run it with make test-stack or make test-aws")
 	}
-	s.cfg = awsclient.Whole(must(config.LoadDefaultConfig(context.Background(), config.WithRetryMaxAttempts(10)))(t))
+	s.cfg = awsclient.Whole(suite.Must(config.LoadDefaultConfig(context.Background(), config.WithRetryMaxAttempts(10)))(t))
 	if endpoint := os.Getenv(awstest.EndpointVariable); endpoint != "" {
 		if endpoint != aws.ToString(s.cfg.BaseEndpoint) {
 			t.Fatalf("%s names an emulator, and AWS_ENDPOINT_URL does not", awstest.EndpointVariable)

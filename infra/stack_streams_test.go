@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
@@ -37,8 +38,8 @@ func (s *stack) consumesKinesis(t *testing.T) {
 	p.putRecords(t, "customer-1", order("c", 4), order("last", 6))
 	p.awaitShipments(t, "last/6")
 
-	expect(t, "shipments", p.shipments(t), []string{"a/1", "flaky/2", "b/3", "c/4", "d/5", "last/6"})
-	expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
+	suite.Expect(t, "shipments", p.shipments(t), []string{"a/1", "flaky/2", "b/3", "c/4", "d/5", "last/6"})
+	suite.Expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
 		{Reason: "unreadable", Key: "customer-1", Payload: notText},
 		{Reason: "permanent", Key: "customer-1", Payload: order("empty", 0)},
 		{Reason: "conflict", Key: "customer-1", Payload: order("b", 99)},
@@ -55,12 +56,12 @@ func (s *stack) consumesTheTableThatHoldsItsRecords(t *testing.T) {
 	type item = map[string]any
 	db, table := dynamodb.NewFromConfig(p.cfg), p.outputs["ShopSourceTableName"]
 	put := func(id string, quantity any) {
-		it := must(attributevalue.MarshalMap(item{"order_id": id, "quantity": quantity}))(t)
-		must(db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &table, Item: it}))(t)
+		it := suite.Must(attributevalue.MarshalMap(item{"order_id": id, "quantity": quantity}))(t)
+		suite.Must(db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &table, Item: it}))(t)
 	}
 	remove := func(id string) {
-		key := must(attributevalue.MarshalMap(item{"order_id": id}))(t)
-		must(db.DeleteItem(t.Context(), &dynamodb.DeleteItemInput{TableName: &table, Key: key}))(t)
+		key := suite.Must(attributevalue.MarshalMap(item{"order_id": id}))(t)
+		suite.Must(db.DeleteItem(t.Context(), &dynamodb.DeleteItemInput{TableName: &table, Key: key}))(t)
 	}
 	const huge = 1<<53 + 1 // a float would round it
 	put("a", huge)
@@ -80,14 +81,14 @@ func (s *stack) consumesTheTableThatHoldsItsRecords(t *testing.T) {
 	time.Sleep(p.lag) // on AWS a table has several shards, which are read at their own pace
 
 	shipped := slices.Sorted(slices.Values(p.shipments(t)))
-	expect(t, "shipments", shipped, []string{fmt.Sprint("a/", huge), "b/2", "flaky/3", "last/1", "next/1"})
-	expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
+	suite.Expect(t, "shipments", shipped, []string{fmt.Sprint("a/", huge), "b/2", "flaky/3", "last/1", "next/1"})
+	suite.Expect(t, "dead letters", p.takeDeadRecords(t), []deadRecord{
 		{Reason: "unreadable", Key: `{"order_id":"b"}`, Payload: `{"keys":{"order_id":"b"},"new":{"order_id":"b","quantity":"many"}}`},
 	})
 	// An event about a record would have left another record, or a mark.
 	const orders, records, marks = 5, 5, 4 // the dead letter has a mark, and so has each ignored change
-	scan := must(db.Scan(t.Context(), &dynamodb.ScanInput{TableName: &table, ConsistentRead: new(true)}))(t)
-	expect(t, "items in the table", len(scan.Items), orders+records+marks)
+	scan := suite.Must(db.Scan(t.Context(), &dynamodb.ScanInput{TableName: &table, ConsistentRead: new(true)}))(t)
+	suite.Expect(t, "items in the table", len(scan.Items), orders+records+marks)
 }
 
 type deadRecord struct{ Reason, Key, Payload string }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/provider"
 )
 
@@ -73,9 +74,9 @@ func (s *stack) takesStockOnce(t *testing.T) {
 	s.send(t, "Inventory", "", conflict, `{"order_id":"o-1","sku":"widget","quantity":2}`)
 	s.drain(t, "Inventory")
 
-	expect(t, "stock", s.value(t, "DataTableName", "stock#widget", "available"), "60")
-	expect(t, "record", s.value(t, "DedupTableName", "inventory#o-19", "status"), "COMPLETED")
-	expect(t, "dead letters", s.takeDeadLetters(t, "Inventory"),
+	suite.Expect(t, "stock", s.value(t, "DataTableName", "stock#widget", "available"), "60")
+	suite.Expect(t, "record", s.value(t, "DedupTableName", "inventory#o-19", "status"), "COMPLETED")
+	suite.Expect(t, "dead letters", s.takeDeadLetters(t, "Inventory"),
 		map[string]string{"not JSON": "unreadable", keyless: "no-key", tooMany: "permanent", conflict: "conflict"})
 }
 
@@ -102,10 +103,10 @@ func (s *stack) chargesOnce(t *testing.T) {
 			got[a.Order+" "+string(a.Result)]++
 		}
 	}
-	expect(t, "calls in the outage", refused, outage)
-	expect(t, "other calls to the provider", got, want)
-	expect(t, "record", s.value(t, "DedupTableName", "payments#o-9", "status"), "COMPLETED")
-	expect(t, "dead letters", s.takeDeadLetters(t, "Payments"), map[string]string{"not JSON": "unreadable", declined: "permanent"})
+	suite.Expect(t, "calls in the outage", refused, outage)
+	suite.Expect(t, "other calls to the provider", got, want)
+	suite.Expect(t, "record", s.value(t, "DedupTableName", "payments#o-9", "status"), "COMPLETED")
+	suite.Expect(t, "dead letters", s.takeDeadLetters(t, "Payments"), map[string]string{"not JSON": "unreadable", declined: "permanent"})
 }
 
 func (s *stack) runsTheSaga(t *testing.T) {
@@ -120,13 +121,13 @@ func (s *stack) runsTheSaga(t *testing.T) {
 		for _, consumer := range []string{"Inventory", "Payments", "Inventory"} {
 			s.drain(t, consumer)
 		}
-		expect(t, "stock "+when, s.value(t, "DataTableName", "stock#sprocket", "available"), "8")
+		suite.Expect(t, "stock "+when, s.value(t, "DataTableName", "stock#sprocket", "available"), "8")
 	}
 	putStock(t, s.cfg, s.outputs["DataTableName"], "sprocket", 10)
 	earlier := len(s.provider.attempts(t))
 	s.send(t, "Inventory", "", paid, refused, paid, refused)
 	settle("after a payment and a decline")
-	expect(t, "the release's record", s.value(t, "DedupTableName", "inventory#declined-card#release", "status"), "COMPLETED")
+	suite.Expect(t, "the release's record", s.value(t, "DedupTableName", "inventory#declined-card#release", "status"), "COMPLETED")
 
 	s.send(t, "InventoryDeadLetter", "", release)
 	s.awaitDepth(t, "InventoryDeadLetter", 1)
@@ -138,9 +139,9 @@ func (s *stack) runsTheSaga(t *testing.T) {
 	for _, a := range s.provider.attempts(t)[earlier:] {
 		calls[a.Order] = append(calls[a.Order], a.Result)
 	}
-	expect(t, "calls to the provider", calls, map[string][]provider.Result{"paid": {provider.Charged}, "declined-card": {provider.Declined}})
-	expect(t, "inventory's dead letters", s.takeDeadLetters(t, "Inventory"), map[string]string{forged: "permanent"})
-	expect(t, "payments' dead letters", s.takeDeadLetters(t, "Payments"), map[string]string{})
+	suite.Expect(t, "calls to the provider", calls, map[string][]provider.Result{"paid": {provider.Charged}, "declined-card": {provider.Declined}})
+	suite.Expect(t, "inventory's dead letters", s.takeDeadLetters(t, "Inventory"), map[string]string{forged: "permanent"})
+	suite.Expect(t, "payments' dead letters", s.takeDeadLetters(t, "Payments"), map[string]string{})
 }
 
 func (s *stack) postsOnce(t *testing.T) {
@@ -157,9 +158,9 @@ func (s *stack) postsOnce(t *testing.T) {
 	}
 	s.drain(t, "Ledger")
 
-	expect(t, "balance of a", s.value(t, "DataTableName", "account#a", "balance_cents"), "55")
-	expect(t, "balance of b", s.value(t, "DataTableName", "account#b", "balance_cents"), "-55")
-	expect(t, "dead letters", s.takeDeadLetters(t, "Ledger"), map[string]string{poison: "permanent", late: "conflict"})
+	suite.Expect(t, "balance of a", s.value(t, "DataTableName", "account#a", "balance_cents"), "55")
+	suite.Expect(t, "balance of b", s.value(t, "DataTableName", "account#b", "balance_cents"), "-55")
+	suite.Expect(t, "dead letters", s.takeDeadLetters(t, "Ledger"), map[string]string{poison: "permanent", late: "conflict"})
 }
 
 // The overlay changes package dedup for this build alone. The functions' own
@@ -169,13 +170,13 @@ func (s *stack) rebuildsAfterAChangeInTheLibrary(t *testing.T) {
 	functions := readTemplate(t).all(t, "AWS::Serverless::Function")
 	check := func(want bool) {
 		for id := range functions {
-			binary := must(os.ReadFile(filepath.Join(s.buildDir, id, "bootstrap")))(t)
-			expect(t, id+" holds the change", bytes.Contains(binary, []byte(marker)), want)
+			binary := suite.Must(os.ReadFile(filepath.Join(s.buildDir, id, "bootstrap")))(t)
+			suite.Expect(t, id+" holds the change", bytes.Contains(binary, []byte(marker)), want)
 		}
 	}
 	check(false)
 	source := writeFile(t, "change.go", fmt.Sprintf("package dedup\n\nfunc init() { println(%q) }\n", marker))
-	overlay := must(json.Marshal(map[string]any{"Replace": map[string]string{must(filepath.Abs("../dedup/change.go"))(t): source}}))(t)
+	overlay := suite.Must(json.Marshal(map[string]any{"Replace": map[string]string{suite.Must(filepath.Abs("../dedup/change.go"))(t): source}}))(t)
 	flags := string(bytes.TrimSpace(run(t, "..", nil, "go", "env", "GOFLAGS")))
 	s.make(t, []string{"GOFLAGS=" + flags + " -overlay=" + writeFile(t, "overlay.json", string(overlay))}, "build")
 	check(true)

@@ -21,6 +21,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 // A writeCounter stands between a stack's functions and DynamoDB. A store that cannot
@@ -66,19 +68,19 @@ func acceptedStatements(request, answer []byte) (accepted []string) {
 
 // countWrites sends the functions' DynamoDB calls through a writeCounter.
 func (s *stack) countWrites(t *testing.T) {
-	emulator := httputil.NewSingleHostReverseProxy(must(url.Parse(*s.cfg.BaseEndpoint))(t))
+	emulator := httputil.NewSingleHostReverseProxy(suite.Must(url.Parse(*s.cfg.BaseEndpoint))(t))
 	s.writes = &writeCounter{emulator: emulator, calls: map[string]int{}}
 	address := serve(t, s.writes)
 	client := lambda.NewFromConfig(s.cfg)
 	updated := lambda.NewFunctionUpdatedWaiter(client, func(o *lambda.FunctionUpdatedWaiterOptions) { o.MinDelay = 100 * time.Millisecond })
 	for _, name := range s.functions() {
 		function := &lambda.GetFunctionConfigurationInput{FunctionName: &name}
-		variables := must(client.GetFunctionConfiguration(t.Context(), function))(t).Environment.Variables
+		variables := suite.Must(client.GetFunctionConfiguration(t.Context(), function))(t).Environment.Variables
 		variables["AWS_ENDPOINT_URL_DYNAMODB"] = address
-		must(client.UpdateFunctionConfiguration(t.Context(), &lambda.UpdateFunctionConfigurationInput{
+		suite.Must(client.UpdateFunctionConfiguration(t.Context(), &lambda.UpdateFunctionConfigurationInput{
 			FunctionName: &name, Environment: &lambdatypes.Environment{Variables: variables},
 		}))(t)
-		must(updated.WaitForOutput(t.Context(), function, time.Minute))(t)
+		suite.Must(updated.WaitForOutput(t.Context(), function, time.Minute))(t)
 	}
 }
 
@@ -86,7 +88,7 @@ func (s *stack) countWrites(t *testing.T) {
 // the two variables, which infra/with-localstack sets.
 func serve(t *testing.T, h http.Handler) string {
 	bind := cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_BIND"), "127.0.0.1")
-	server := &httptest.Server{Listener: must(net.Listen("tcp", bind+":0"))(t), Config: &http.Server{Handler: h}}
+	server := &httptest.Server{Listener: suite.Must(net.Listen("tcp", bind+":0"))(t), Config: &http.Server{Handler: h}}
 	server.Start()
 	t.Cleanup(server.Close)
 	return strings.Replace(server.URL, bind, cmp.Or(os.Getenv("SQSONCE_TEST_PROVIDER_HOST"), bind), 1)

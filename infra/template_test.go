@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/redelivery"
 )
 
@@ -170,7 +171,7 @@ func readTemplate(t *testing.T) template { return parseTemplate(t, "../template.
 
 func parseTemplate(t *testing.T, file string) (tpl template) {
 	t.Helper()
-	if err := yaml.Unmarshal(must(os.ReadFile(file))(t), &tpl); err != nil {
+	if err := yaml.Unmarshal(suite.Must(os.ReadFile(file))(t), &tpl); err != nil {
 		t.Fatal(err)
 	}
 	return tpl

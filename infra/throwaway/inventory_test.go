@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 )
 
@@ -32,14 +33,6 @@ func findEmulator(t *testing.T) emulator {
 	return emulator{awstest.Config(t)}
 }
 
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return v
-	}
-}
-
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -50,14 +43,14 @@ func check(t *testing.T, err error) {
 // createStack makes a stack of the resources that are given in YAML.
 func (e emulator) createStack(t *testing.T, name, resources string) {
 	a := account{stacks: cloudformation.NewFromConfig(e.cfg)}
-	created := must(a.stacks.CreateStack(t.Context(), &cloudformation.CreateStackInput{StackName: &name, TemplateBody: aws.String("Resources:" + resources)}))(t)
-	if stack := must(a.await(t.Context(), created.StackId, settled))(t); stack.StackStatus != types.StackStatusCreateComplete {
+	created := suite.Must(a.stacks.CreateStack(t.Context(), &cloudformation.CreateStackInput{StackName: &name, TemplateBody: aws.String("Resources:" + resources)}))(t)
+	if stack := suite.Must(a.await(t.Context(), created.StackId, settled))(t); stack.StackStatus != types.StackStatusCreateComplete {
 		t.Fatal(statusError(stack))
 	}
 }
 
 func (e emulator) stacksEver(t *testing.T) []types.StackSummary {
-	return must(cloudformation.NewFromConfig(e.cfg).ListStacks(t.Context(), nil))(t).StackSummaries
+	return suite.Must(cloudformation.NewFromConfig(e.cfg).ListStacks(t.Context(), nil))(t).StackSummaries
 }
 
 // inventory asks each service what it holds, and so does not share the removal's trust in CloudFormation.
@@ -73,12 +66,12 @@ func (e emulator) inventory(t *testing.T) (found []string) {
 			add("stack", *stack.StackName)
 		}
 	}
-	add("table", must(dynamodb.NewFromConfig(e.cfg).ListTables(ctx, nil))(t).TableNames...)
-	add("queue", must(sqs.NewFromConfig(e.cfg).ListQueues(ctx, nil))(t).QueueUrls...)
-	for _, bucket := range must(s3.NewFromConfig(e.cfg).ListBuckets(ctx, nil))(t).Buckets {
+	add("table", suite.Must(dynamodb.NewFromConfig(e.cfg).ListTables(ctx, nil))(t).TableNames...)
+	add("queue", suite.Must(sqs.NewFromConfig(e.cfg).ListQueues(ctx, nil))(t).QueueUrls...)
+	for _, bucket := range suite.Must(s3.NewFromConfig(e.cfg).ListBuckets(ctx, nil))(t).Buckets {
 		add("bucket", *bucket.Name)
 	}
-	for _, function := range must(lambda.NewFromConfig(e.cfg).ListFunctions(ctx, nil))(t).Functions {
+	for _, function := range suite.Must(lambda.NewFromConfig(e.cfg).ListFunctions(ctx, nil))(t).Functions {
 		add("function", *function.FunctionName)
 	}
 

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/sqsonce/sqsonce/infra/internal/awsjson"
+	"github.com/sqsonce/sqsonce/infra/internal/suite"
 )
 
 const root = "../.."
@@ -104,7 +105,7 @@ func (e emulator) startRun(t *testing.T, resources string) *stalledRun {
 	r := &stalledRun{Cmd: exec.CommandContext(t.Context(), root+"/bin/throwaway", "-account", emulatorAccount,
 		"sh", "-c", `echo started $SQSONCE_TEST_RUN $SQSONCE_TEST_BUCKET $$; exec sleep 300`)}
 	r.Stderr = &r.stderr
-	stdout := must(r.StdoutPipe())(t)
+	stdout := suite.Must(r.StdoutPipe())(t)
 	check(t, r.Start())
 
 	var said, bucket string
@@ -120,7 +121,7 @@ func (e emulator) startRun(t *testing.T, resources string) *stalledRun {
 	}
 	check(t, stdout.Close()) // as when Ctrl-C ends a tee that was reading
 
-	must(s3.NewFromConfig(e.cfg).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: new("code"), Body: strings.NewReader("zip")}))(t)
+	suite.Must(s3.NewFromConfig(e.cfg).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: new("code"), Body: strings.NewReader("zip")}))(t)
 	e.createStack(t, r.name+"-data", resources)
 	return r
 }
@@ -150,8 +151,8 @@ func (e emulator) finishesARemovalLater(t *testing.T) {
 	r.expectFailure(t, "")
 
 	// The removal had deleted this stack, and nothing that it retained.
-	a := must(signIn(t.Context(), emulatorAccount))(t)
-	for _, stack := range must(run{a, r.name}.list(t.Context()))(t) {
+	a := suite.Must(signIn(t.Context(), emulatorAccount))(t)
+	for _, stack := range suite.Must(run{a, r.name}.list(t.Context()))(t) {
 		if *stack.StackName == r.name+"-data" {
 			check(t, a.deleteStack(t.Context(), stack.StackId))
 		}

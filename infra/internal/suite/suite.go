@@ -1,4 +1,4 @@
-// Package suite holds the small helpers that the Terraform and LocalStack suites share.
+// Package suite holds what the tests of deployments share.
 package suite
 
 import (
@@ -44,8 +44,13 @@ func Await[T any](t *testing.T, what string, read func() T, want T) {
 // Run returns the standard output of a command that must succeed.
 func Run(t *testing.T, command ...string) []byte {
 	t.Helper()
+	return Output(t, exec.CommandContext(t.Context(), command[0], command[1:]...))
+}
+
+// Output is [Run] for a command that has been prepared.
+func Output(t *testing.T, cmd *exec.Cmd) []byte {
+	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
