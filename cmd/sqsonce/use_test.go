@@ -64,6 +64,26 @@ func TestWhatIsSavedStaysWithItsTarget(t *testing.T) {
 	m.expect(1, "doctor", "Not using --table")
 }
 
+// Later releases must read these files, which between them have every member.
+func TestSavedFilesAreReadWhole(t *testing.T) {
+	for dir, want := range map[string]string{
+		"saved-function": "--function pay:live --consumer payments --queue orders --dlq orders-dead --table shop " +
+			"--layout key=PK,prefix=DEDUP# --region eu-west-1 --profile ops --endpoint http://127.0.0.1:1",
+		"saved-stack": "--stack shop --region eu-west-1",
+	} {
+		t.Run(dir, func(t *testing.T) {
+			t.Chdir(filepath.Join("testdata", dir))
+			saved, err := readSaved()
+			if err != nil || saved == nil {
+				t.Fatalf("read %v, %v", saved, err)
+			}
+			if got := asFlags(saved.settings()); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
 func TestTheSavedFileIsReadAsPeopleSaveIt(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const clean = "{\n  \"function\": \"pay\",\n  \"table\": \"records\"\n}\n"

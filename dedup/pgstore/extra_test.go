@@ -59,6 +59,23 @@ func keepsOptionalFields(db database) {
 	db.holds(bare)
 }
 
+func (db database) load(fixture string) {
+	db.Helper()
+	sql, err := os.ReadFile(fixture)
+	if err != nil {
+		db.Fatal(err)
+	}
+	db.exec(string(sql))
+}
+
+func readsStoredOptionalFields(db database) {
+	db.load("testdata/format1-extra.sql")
+	db.holds(dedup.Record{
+		ID: "shop#Paid#o-1", Status: dedup.StatusReleased, Owner: "A", Failures: 1, Error: "boom", Fingerprint: "bytes:x",
+		FailuresByPayload: "0a1b2c3d=3 4e5f6a7b=1", Kind: "envelope:Paid", Steps: "step:a#1\nstep:b#1", Unfinished: 2,
+	})
+}
+
 func worksUnmigrated(db database) {
 	var logged bytes.Buffer
 	defer log.SetOutput(log.Writer())
@@ -78,14 +95,10 @@ func worksUnmigrated(db database) {
 			db.Errorf("%s: got %s, want %s", id, got, want)
 		}
 	}
-	fixture, err := os.ReadFile("testdata/format1.sql")
-	if err != nil {
-		db.Fatal(err)
-	}
 
 	db.exec("DROP TABLE sqsonce_records")
 	expect("no table", "unavailable, unavailable")
-	db.exec(string(fixture))
+	db.load("testdata/format1.sql")
 	expect("old table", "processed, duplicate")
 	deduptest.TestTxStore(db.T, db.Store, add, db.value)
 

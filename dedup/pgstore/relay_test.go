@@ -137,6 +137,7 @@ func TestRelay(t *testing.T) {
 	server := servers.Postgres(t)
 	for name, test := range map[string]func(*relayTest){
 		"only what commits is sent, unchanged":     relaysWhatCommits,
+		"rows of format 1 are sent":                relaysFormat1,
 		"a late commit is not skipped":             relaysLateCommit,
 		"several relays keep each group's order":   relaysInOrder,
 		"a bad message holds back only its group":  relaysPastBadMessage,
@@ -181,6 +182,23 @@ func relaysWhatCommits(r *relayTest) {
 	r.mustHaveSent("g", "committed")
 	if got := r.sender.Sent()[0]; !reflect.DeepEqual(got, whole) {
 		r.Errorf("sent %+v, want %+v", got, whole)
+	}
+}
+
+func relaysFormat1(r *relayTest) {
+	r.load("testdata/format1-outbox.sql")
+	r.relay.Outbox.Table = ""
+	r.start()
+	r.await("both are sent", func() bool { return len(r.sender.Sent()) >= 2 })
+	want := []dedup.Outgoing{
+		{
+			Queue: "q", Body: "ship <é>", Group: "g", ID: "first", Attributes: map[string]string{"k": "v"},
+			TraceHeader: "Root=1-5759e988-bd862e3fe1be46a994272793",
+		},
+		{Queue: "q", Body: "bill", Group: "g", ID: "second"},
+	}
+	if got := r.sender.Sent(); !reflect.DeepEqual(got, want) {
+		r.Errorf("sent %+v, want %+v", got, want)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -96,6 +95,7 @@ func TestPostgres(t *testing.T) {
 	}
 
 	run("optional fields", "read committed", keepsOptionalFields)
+	run("stored optional fields", "read committed", readsStoredOptionalFields)
 	run("a table that was not migrated", "read committed", worksUnmigrated)
 	run("read then write", "read committed", readsThenWrites)
 
@@ -185,11 +185,9 @@ func TestPostgres(t *testing.T) {
 	})
 
 	run("records of format 1", "read committed", func(db database) {
-		fixture, err := os.ReadFile("testdata/format1.sql")
-		if err != nil {
-			db.Fatal(err)
-		}
-		db.exec("DROP TABLE sqsonce_records;" + string(fixture) + pgstore.Schema())
+		db.exec("DROP TABLE sqsonce_records")
+		db.load("testdata/format1.sql")
+		db.exec(pgstore.Schema())
 		got, err := db.Get(db.Context(), []string{"shop#o-1"})
 		r := got["shop#o-1"]
 		r.Expires, r.LeaseEnd = r.Expires.UTC(), r.LeaseEnd.UTC()
