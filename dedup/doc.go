@@ -1,6 +1,6 @@
-// Package dedup processes batches of queue messages without doing anything
-// twice or losing one. A message is acknowledged only when its effect is known
-// to have happened, or it is known to be dead-lettered, or the handler asked
+// Package dedup processes batches of messages, from queues and streams, without
+// doing anything twice or losing one. A message is acknowledged only when its effect
+// is known to have happened, or it is known to be dead-lettered, or the handler asked
 // to ignore it. In every other case it is retried.
 //
 // # A consumer
@@ -24,9 +24,16 @@
 // For each key, the consumer keeps a [Record] in a [Store]. A message whose
 // record says that the effect has happened is acknowledged as a duplicate.
 //
-// This package calls no broker and no database itself. Package sqsqueue feeds a
-// Consumer from SQS, package dynamostore keeps its records in DynamoDB, and
-// package deduptest helps to test a handler.
+// This package calls no broker and no database itself. The packages below it do:
+//
+//   - sqsqueue and rabbitqueue feed a Consumer from SQS and RabbitMQ.
+//   - lambdastream feeds it from Kinesis, DynamoDB Streams or Kafka on Lambda, and
+//     kafkastream from Kafka anywhere else.
+//   - dynamostore, pgstore and redisstore keep its records.
+//   - s3payload fetches payloads from S3, health answers a worker's probes, and
+//     dedupotel reports to OpenTelemetry.
+//
+// Package deduptest helps to test a handler.
 //
 // # Choosing a mode
 //
@@ -38,9 +45,23 @@
 //     several calls, guard each with [Do]. For a sink with a batch API, use [Bulk].
 //   - Use [Repeatable] when doing the work twice is harmless. It keeps no records.
 //
-// For a queue with several kinds of message, [NewRouter] gives each kind its own
-// key and mode. [Config.Unwrap] handles bodies that are encoded, compressed or kept
-// elsewhere.
+// # Several kinds of message
+//
+// [NewRouter] makes a Consumer that gives each kind its own body type, key and mode:
+//
+//	consumer, err := dedup.NewRouter(
+//		dedup.Config{Name: "orders", Kind: dedup.Field("type")},
+//		dedup.On("OrderPaid", dedup.Field("order_id"), dedup.Leased(store, ship)),
+//		dedup.Ignore("OrderViewed"),
+//	)
+//
+// [Config.Unwrap] handles bodies that are encoded, compressed or kept elsewhere.
+//
+// # Streams
+//
+// The same Consumer can read a stream. Messages with one partition key form a lane,
+// and the stream's checkpoint passes a message only once it may be acknowledged. Dead
+// letters go to an SQS queue, from which they can be replayed.
 //
 // # What a handler returns
 //

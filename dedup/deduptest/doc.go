@@ -1,6 +1,11 @@
 // Package deduptest helps to test handlers and stores.
 //
-// [Prove] takes a handler through duplicates, races and crashes. [Store],
-// [Clock], [Message], [Batch] and [SQSEvent] serve ordinary tests. [TestStore] and
-// [TestTxStore] are the conformance suite that every store must pass.
+// [Prove] takes a handler through duplicates, races and crashes. For a router, use it
+// with [Run.Router] and [WithKinds].
+//
+// [Store], [Clock], [Outbox], [Message] and [Batch] serve ordinary tests. To test a whole
+// Lambda function, give it an [SQSEvent], [FIFOEvent], [KinesisEvent], [DynamoDBEvent] or
+// [KafkaEvent]. Package dlqtest keeps a stream's dead letters in memory.
+//
+// [TestStore] and [TestTxStore] are the conformance suite that every store must pass.
 package deduptest

@@ -40,8 +40,10 @@ type Config struct {
 	// and the time limit of a rebalance.
 	Options []kgo.Opt
 
-	// AWS is used to make an SQS client. Client, if set, is used in place of that one.
-	AWS    aws.Config
+	// AWS is used to make an SQS client.
+	AWS aws.Config
+
+	// Client, if set, is used as it is, in place of that one.
 	Client Client
 
 	// DeadLetterURL is the SQS queue to which rejected records go, whole, with their reason.
@@ -77,8 +79,8 @@ type Config struct {
 	// partition's batch as one message in flight, and times it from its last pass.
 	Health *health.Monitor
 
-	// Logger receives reports of trouble with Kafka or the replay queue. The default is
-	// slog.Default().
+	// Logger gets trouble with Kafka or the replay queue. The default is as for
+	// dedup.Config.Logger.
 	Logger *slog.Logger
 }
 

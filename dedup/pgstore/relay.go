@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sqsonce/sqsonce/dedup/health"
+	"github.com/sqsonce/sqsonce/internal/logs"
 )
 
 const (
@@ -57,7 +58,8 @@ type Relay struct {
 	// is told of every failure.
 	Health *health.Monitor
 
-	// Logger is slog.Default() unless it is set.
+	// Logger gets trouble with the database or a queue. The default is as for
+	// dedup.Config.Logger.
 	Logger *slog.Logger
 }
 
@@ -71,7 +73,7 @@ func (r Relay) Run(ctx context.Context) error {
 	r.Interval = cmp.Or(r.Interval, defaultRelayInterval)
 	r.Timeout = cmp.Or(r.Timeout, defaultRelayTimeout)
 	r.Grace = cmp.Or(r.Grace, defaultRelayGrace)
-	r.Logger = cmp.Or(r.Logger, slog.Default())
+	r.Logger = cmp.Or(r.Logger, logs.Default())
 
 	var workers sync.WaitGroup
 	if r.Records != nil {

@@ -58,8 +58,7 @@ type Config struct {
 	// Health, if set, is kept up to date for a liveness or readiness probe.
 	Health *health.Monitor
 
-	// Logger receives reports of trouble with RabbitMQ itself. The default is
-	// slog.Default().
+	// Logger gets trouble with RabbitMQ itself. The default is as for dedup.Config.Logger.
 	Logger *slog.Logger
 }
 

@@ -37,7 +37,7 @@ type SenderConfig struct {
 	// Timeout limits each wait for the broker. The default is 30 s.
 	Timeout time.Duration
 
-	// Logger receives reports of trouble that no call returns. The default is slog.Default().
+	// Logger gets trouble that no call returns. The default is as for dedup.Config.Logger.
 	Logger *slog.Logger
 }
 

@@ -37,7 +37,7 @@ type CacheConfig struct {
 	// Timeout bounds each call to Redis. The default is 100 ms.
 	Timeout time.Duration
 
-	// Logger is told when Redis fails. The default is slog.Default().
+	// Logger is told when Redis fails. The default is as for dedup.Config.Logger.
 	Logger *slog.Logger
 }
 
