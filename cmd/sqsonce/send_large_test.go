@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -48,6 +50,7 @@ func (g *heapGauge) Write(p []byte) (int, error) {
 
 func liveHeap() int64 {
 	runtime.GC()
+	runtime.GC() // the second empties every sync.Pool
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
@@ -55,6 +58,16 @@ func liveHeap() int64 {
 
 // A million lines of 49 bytes must fit in 150 MB, so each further line may hold little more than its text.
 func TestSendHoldsLittleMoreThanTheFile(t *testing.T) {
+	const alone = "SQSONCE_TEST_ALONE"
+	if os.Getenv(alone) == "" {
+		// The heap is the whole process's, so it is measured where no other test has run.
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), alone+"=1")
+		if out, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
 	q := newWireQueue(t)
 	held := func(lines int) int64 {
 		file := strings.NewReader(strings.Repeat(`{"order_id":"o-0000001","sku":"widget","qty":10}`+"\n", lines))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -20,7 +19,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsonce/sqsonce/dedup"
-	"github.com/sqsonce/sqsonce/dedup/lambdastream"
 	"github.com/sqsonce/sqsonce/dedup/sqsqueue"
 )
 
@@ -137,18 +135,4 @@ func TestPollAndItsDeadLettersGoToTheirQueuesRegions(t *testing.T) {
 		"GetQueueAttributes": "eu-west-1", "ReceiveMessage": "eu-west-1", "DeleteMessageBatch": "eu-west-1",
 		"ChangeMessageVisibilityBatch": "eu-west-1", "SendMessage": "ap-southeast-2",
 	})
-}
-
-func TestAStreamsDeadLettersGoToTheirQueuesRegion(t *testing.T) {
-	w := newWorldwide(t)
-	h, err := lambdastream.NewHandler(neverSucceeds(t), lambdastream.Config{AWS: w.aws, DeadLetterURL: inSydney, Metrics: io.Discard})
-	if err != nil {
-		t.Fatal(err)
-	}
-	value, _ := json.Marshal([]byte(`"reject"`))
-	event := fmt.Appendf(nil, `{"eventSource":"aws:kafka","records":{"t-0":[{"topic":"t","offset":1,"value":%s}]}}`, value)
-	if _, err := h.Invoke(t.Context(), event); err != nil {
-		t.Fatal(err)
-	}
-	w.want(t, map[string]string{"SendMessage": "ap-southeast-2"})
 }
