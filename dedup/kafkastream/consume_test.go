@@ -18,15 +18,17 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/kafkastream"
-	"github.com/sqsonce/sqsonce/internal/dev/emulator"
+	"github.com/sqsonce/sqsonce/internal/dev/awstest"
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
 	"github.com/sqsonce/sqsonce/internal/stream"
 )
 
 func TestOnABroker(t *testing.T) {
 	broker := servers.Kafka(t)
-	endpoint, stop := emulator.Start()
-	t.Cleanup(stop)
+	endpoint, err := awstest.Emulator()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, test := range map[string]func(*rig){
 		"commits stop at the first unsettled record": commitsStopAtUnsettled,
 		"a stalled partition is not fetched":         stalledPartitionIsPaused,

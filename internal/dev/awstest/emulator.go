@@ -46,10 +46,26 @@ func ConfigAt(url string) aws.Config {
 	})
 }
 
+// libraryDir finds the main module, as an adapter's own module does not require the emulator.
+func libraryDir() (string, error) {
+	cmd := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/sqsonce/sqsonce")
+	cmd.Dir = startDir
+	cmd.Env = startEnv
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the library's directory: %w", err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
 func startEmulator() (url string, err error) {
+	dir, err := libraryDir()
+	if err != nil {
+		return "", err
+	}
 	// go run keeps the binary in the build cache, so it is linked only once.
 	cmd := exec.Command("go", "run", serveCommand)
-	cmd.Dir = startDir
+	cmd.Dir = dir
 	cmd.Env = startEnv
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
