@@ -118,6 +118,9 @@ func (l *lane) processOnce(j *job) (result Result) {
 	if j.attempt.killsItsWorker() {
 		return rejectCrashed(j)
 	}
+	if l.awaitsOnlyItsLetter(j) {
+		return Result{Outcome: Rejected, Reason: ReasonExhausted, Err: errors.New(j.attempt.lastSeen.Error), Failures: j.attempt.failures()}
+	}
 	if j.route.mode.protocol == bulk {
 		return l.processInBulk(j)
 	}
@@ -181,11 +184,11 @@ func (l *lane) settle(j *job, result Result) Result {
 	if result.Outcome == Rejected && !result.DeadLettered {
 		result = l.deadLetter(j, result)
 	}
-	if result.DeadLettered && j.route.records != nil && !j.markFound() {
-		j.route.records.resetCounts(l.batch.wrapUpCtx, &j.attempt, result.Reason)
-	}
 	if j.keepsMark() && (result.DeadLettered || result.Outcome == Ignored) {
 		return l.keepSettled(j, result)
+	}
+	if result.DeadLettered && j.route.records != nil {
+		j.route.records.resetCounts(l.batch.wrapUpCtx, &j.attempt, result.Reason)
 	}
 	return result
 }

@@ -3,6 +3,7 @@ package dedup
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // deadLetter sends a rejected message to the dead-letter queue. The result is
@@ -23,4 +24,12 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 		j.publish(result)
 	}
 	return result
+}
+
+// awaitsOnlyItsLetter reports whether an earlier delivery of the job ran out of time on its
+// last attempt. That may have left no time for its dead letter, and so would another run.
+func (l *lane) awaitsOnlyItsLetter(j *job) bool {
+	exhausted := j.attempt.failures() >= j.route.rules.maxAttempts
+	return exhausted && l.batch.sendDeadLetter != nil && j.delivery.Receives > 1 &&
+		strings.HasPrefix(j.attempt.lastSeen.Error, errOverran.Error())
 }

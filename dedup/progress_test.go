@@ -390,3 +390,21 @@ func TestALongOutboxKeepsItsProgress(t *testing.T) {
 		}
 	})
 }
+
+// After a handler has used up the invocation, a slow dead letter may never fit in what is left.
+func TestAMessageThatHangsIsDeadLetteredEvenIfThatIsSlow(t *testing.T) {
+	singleRecordingModes(t, func(r *rig, worker maker) {
+		r.cfg.MaxAttempts = 1
+		c := worker(r, sleeping(time.Hour))
+		b := orders("A")
+		b.DeadLetter = func(ctx context.Context, _ int, _ dedup.Result) error {
+			time.Sleep(time.Second)
+			return ctx.Err()
+		}
+		r.expectWithin(30*time.Second, c, b, "rejected:exhausted")
+		time.Sleep(time.Minute)
+		r.expectWithin(30*time.Second, c, redelivered(b), "dead:exhausted")
+		r.wantRuns("A")
+		equal(r.T, "failures left for a redrive", r.record("A").Failures, 0)
+	})
+}

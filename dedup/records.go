@@ -156,7 +156,7 @@ func (r *records) recordFailure(ctx context.Context, a *attempt, result Result) 
 func (r *records) resetCounts(ctx context.Context, a *attempt, reason Reason) {
 	var next Record
 	switch {
-	case reason == ReasonCrashed, reason == ReasonExpired && a.mayRun() && a.failures() > 0:
+	case reason == ReasonCrashed, (reason == ReasonExpired || reason == ReasonExhausted) && a.mayRun() && a.failures() > 0:
 		next = a.nextRecord(StatusReleased)
 	case a.wrote(StatusReleased) && a.lastSeen.Failures > 0:
 		next = a.nextRecord(StatusReleased)

@@ -140,6 +140,10 @@ func (j *job) writeMark(ctx context.Context, result Result) error {
 	if !j.markFound() {
 		return errContended
 	}
+	if result.DeadLettered {
+		// Until the mark is stored, the message may come back, and must not start afresh.
+		j.route.records.resetCounts(ctx, &j.attempt, result.Reason)
+	}
 	return nil
 }
 

@@ -130,6 +130,7 @@ func mutants() []mutant {
 		// A message that kills its worker.
 		{"crash: the note comes first", "dedup/crash.go", "if j.needsNote() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
 		{"crash: a suspect runs alone", "dedup/admission.go", "ad.wait(l.batch.waitCtx, j.attempt.alone)", "ad.wait(l.batch.waitCtx, false)", engine("TestASuspectRunsWithNoOtherHandlerInTheProcess")},
+		{"time: a letter gets an invocation", "dedup/lane.go", "if l.awaitsOnlyItsLetter(j) {", "if false {", engine("TestAMessageThatHangsIsDeadLetteredEvenIfThatIsSlow")},
 		{"crash: a live delivery is no death", "dedup/commit.go", "if len(group) == 1 && w.handlerReturned() {", "if false {", engine("TestDeliveriesThatOverlapAreNotTakenForDeaths")},
 		{"crash: dead-lettered", "dedup/lane.go", "if j.attempt.killsItsWorker() {", "if false {", engine("TestAMessageThatKillsItsWorkerIsIsolatedAndDeadLettered")},
 
