@@ -1,8 +1,9 @@
 .DEFAULT_GOAL := help
 .PHONY: help demo test test-ministack test-dynoxide test-powertools test-adapters test-install test-releases test-stack test-terraform test-localstack test-localstack-services test-aws clean-aws bin/throwaway simulate simulate-outages mutants drill bench tools lint lint-peers api record-api pin-adapters validate build deploy
 
-GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
-ACTIONLINT := .tools/actionlint-v1.7.12
+GOLANGCI_LINT_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
+LINTERS := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)-actionlint-$(ACTIONLINT_VERSION)
 APIDIFF := .tools/apidiff-v0.0.0-20261121134650-e1094eeca1b5
 MINISTACK := .tools/ministack/installed
 DYNOXIDE_VERSION := 3.2.0
@@ -18,7 +19,8 @@ SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
 
 # Modules of their own, so that a Lambda user's dependencies do not grow.
 ADAPTERS := dedup/pgstore dedup/redisstore dedup/rabbitqueue dedup/dedupotel dedup/kafkastream
-PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/deduptest $(filter-out dedup/kafkastream,$(ADAPTERS))
+PUBLIC := dedup dedup/dynamostore dedup/sqsqueue dedup/lambdastream dedup/health dedup/s3payload \
+	dedup/deduptest dedup/deduptest/dlqtest $(ADAPTERS)
 
 # Checks that need the adapters are modules too.
 PROOFS := proof/pairings proof/manual
@@ -103,16 +105,16 @@ drill: ## Send 20,000 messages through kill -9s and wire faults (DRILL=-short fo
 bench: $(PEERS) ## Measure against Powertools and the bare SDK (needs Linux, Node.js and Python)
 	@$(LOCAL) GOFLAGS="$$(go env GOFLAGS) -tags=lambda.norpc" go run -exec 'env CGO_ENABLED=0' ./bench $(BENCH)
 
-tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(GOLANGCI_LINT) $(ACTIONLINT) $(APIDIFF) $(DYNOXIDE) $(KAFKA) $(TOFU)/installed $(LOCALSTACK) ## Install every pinned tool under .tools now, not on first use
+tools: $(PEERS) $(MINISTACK) $(SAM_CLI) $(LINTERS)/installed $(APIDIFF) $(DYNOXIDE) $(KAFKA) $(TOFU)/installed $(LOCALSTACK) ## Install every pinned tool under .tools now, not on first use
 
 lint-peers: $(PEERS) ## Lint and type-check the TypeScript and Python
 	cd bench/peers && npm run --silent check && ../../.tools/peers/bin/ruff check --quiet . && ../../.tools/peers/bin/mypy
 
-lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run go vet, golangci-lint and actionlint
+lint: $(LINTERS)/installed ## Run go vet, golangci-lint and actionlint (needs micromamba)
 	go vet -tags install,localstack,ministack,powertools,releases,stack,terraform ./...
-	$(GOLANGCI_LINT) run
-	for module in $(ADAPTERS) $(PROOFS); do (cd $$module && go vet ./... && $(CURDIR)/$(GOLANGCI_LINT) run) || exit; done
-	$(ACTIONLINT) .github/workflows/*.yml
+	$(LINTERS)/bin/golangci-lint run
+	for module in $(ADAPTERS) $(PROOFS); do (cd $$module && go vet ./... && $(CURDIR)/$(LINTERS)/bin/golangci-lint run) || exit; done
+	$(LINTERS)/bin/actionlint .github/workflows/*.yml
 
 # apidiff exits with 0 whatever it finds, so its output is the verdict.
 api: $(APIDIFF) ## Check that the exported API still serves programs written for the last release
@@ -154,20 +156,9 @@ deploy: validate build ## Deploy to AWS (STACK=sqsonce PARAMS='PaymentUrl=https:
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset $(DEPLOY_FLAGS) \
 		--parameter-overrides Architecture=$(ARCH) $(foreach p,$(PARAMS),'$(p)')
 
-# Without inlining, a tool compiles a third faster.
-INSTALL := GOBIN=$(CURDIR)/.tools go install -gcflags='all=-l -dwarf=false' -ldflags=-w
-
-$(GOLANGCI_LINT):
-	$(INSTALL) github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
-	mv .tools/golangci-lint $@
-
 $(APIDIFF):
-	$(INSTALL) golang.org/x/exp/cmd/apidiff@$(patsubst .tools/apidiff-%,%,$@)
+	GOBIN=$(CURDIR)/.tools go install golang.org/x/exp/cmd/apidiff@$(patsubst .tools/apidiff-%,%,$@)
 	mv .tools/apidiff $@
-
-$(ACTIONLINT):
-	$(INSTALL) github.com/rhysd/actionlint/cmd/actionlint@$(lastword $(subst -, ,$@))
-	mv .tools/actionlint $@
 
 # A debug build compiles several times faster, and is quick enough for tests.
 $(DYNOXIDE):
@@ -180,6 +171,10 @@ define CONDA_FORGE
 rm -rf $(@D)
 micromamba create --quiet --yes --prefix "$(abspath $(@D))" --override-channels --channel conda-forge
 endef
+
+$(LINTERS)/installed:
+	$(CONDA_FORGE) golangci-lint=$(GOLANGCI_LINT_VERSION) actionlint=$(ACTIONLINT_VERSION)
+	touch $@
 
 $(TOFU)/installed:
 	$(CONDA_FORGE) opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
