@@ -62,7 +62,9 @@ waits for you to connect and continue. A rebuild or a crash starts Delve anew, s
 again. A message that was claimed when the function crashed stays busy for that hour.
 
 With --chaos, kill workers in the middle of batches, and drop, throttle and cancel
-their calls to AWS. A safe function ends with the same data as it does without.`,
+their calls to AWS. A safe function loses no effect and repeats none. Its data may
+still differ from that of a run without faults where order matters: of two messages
+that conflict on a standard queue, either may come first.`,
 		Example: `  sqsonce dev functions/inventory --messages events/inventory.jsonl --seed events/inventory.seed.jsonl
   sqsonce dev functions/ledger --messages events/ledger.jsonl --fifo --group-field account
   sqsonce dev functions/payments --env PAYMENT_URL=http://localhost:8080/charges

@@ -165,9 +165,25 @@ Send messages from another terminal:
   export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_REGION=us-east-1 AWS_ENDPOINT_URL=%s
   sqsonce send messages.jsonl --queue %s%s
 
-The other commands work there too, as does aws sqs send-message with --endpoint-url.
+aws sqs send-message works too, with --endpoint-url. For status, explain, record and dlq,
+run this there, in a folder that has no %s for a real deployment:
 
-Waiting for messages, and for changes to the source. Ctrl-C stops, and prints a summary.`, &names, o.Endpoint, r.QueueURL, fifo)
+  %s
+
+Waiting for messages, and for changes to the source. Ctrl-C stops, and prints a summary.`, &names, o.Endpoint, r.QueueURL, fifo, savedFile, o.useLine(r))
+}
+
+// useLine returns the command that points the others at this run. It gives the endpoint and
+// the Region, since those that an earlier run saved would override the environment.
+func (o devOptions) useLine(r local.Resources) string {
+	words := []string{"sqsonce", "use", "--endpoint", o.Endpoint, "--region", "us-east-1", "--queue", r.QueueURL, "--dlq", r.DLQURL, "--table", r.DedupTable}
+	if o.Layout != "" {
+		words = append(words, "--layout", o.Layout)
+	}
+	for i, word := range words {
+		words[i] = pasteableWord(word)
+	}
+	return strings.Join(words, " ")
 }
 
 func (o devOptions) debugInstructions() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -43,8 +44,8 @@ filter leaves it out. A Kafka worker is no function: give --to, with the queue t
 polls for replays. A mapping's own notice of dropped records always stays.
 
 The exit status is 1 if a matching message had to be left, unless it arrived during
-the run. It is also 1 if some of the queue could not be read, and an --id was not found
-or nothing matched.
+the run. It is also 1 if an --id was not found, unless --limit ended the run, or if
+nothing matched and some of the queue could not be read.
 
 ` + dlqConsumerHelp,
 		Example: `  sqsonce dlq redrive --stack shop --consumer inventory --reason permanent --dry-run
@@ -110,6 +111,9 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	if err == nil && !o.DryRun && o.mayHaveMissed(report) {
 		err = errors.New("what was asked for may be in the part of the queue that could not be read; on a FIFO queue, redrive or discard the messages ahead of it first")
 	}
+	if err == nil && len(report.NotFound) > 0 && !o.reachedLimit(report) {
+		err = notFoundError(report)
+	}
 	if o.json {
 		return errors.Join(err, printJSON(cmd.OutOrStdout(), report))
 	}
@@ -117,9 +121,21 @@ func (o *redriveOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
+func (o *redriveOptions) reachedLimit(r dlq.Report) bool {
+	return o.limit > 0 && len(r.Moved) >= o.limit
+}
+
+func notFoundError(r dlq.Report) error {
+	ids := strings.Join(r.NotFound, " or ")
+	if !r.Complete {
+		return fmt.Errorf("no dead letter that could be read has the id %s", ids)
+	}
+	return fmt.Errorf("no dead letter has the id %s; it may have been redriven already, and dlq list shows what is left", ids)
+}
+
 // mayHaveMissed reports whether the letters that were asked for may be among those not read.
 func (o *redriveOptions) mayHaveMissed(r dlq.Report) bool {
-	if r.Complete || o.limit > 0 && len(r.Moved) >= o.limit {
+	if r.Complete || o.reachedLimit(r) {
 		return false
 	}
 	filtered := func(m dlq.Move) bool { return m.Cause == dlq.Filtered }

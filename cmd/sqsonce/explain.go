@@ -14,6 +14,8 @@ type explanation struct {
 	Stories []*story `json:"stories"`
 	Unseen  []string `json:"unseen"` // what could not be looked at
 	Next    []advice `json:"next"`
+
+	reach
 }
 
 // An advice is a sentence, and the commands that it introduces.
@@ -46,7 +48,7 @@ id is only a likely match, if the key is in its payload.`,
 			if err != nil {
 				return err
 			}
-			e.Next = advise(cmd, e.Stories)
+			e.Next = e.advise(cmd)
 			if s.json {
 				return printJSON(cmd.OutOrStdout(), e)
 			}
@@ -64,7 +66,7 @@ id is only a likely match, if the key is in its payload.`,
 func (e explanation) print(w io.Writer) {
 	line := func(indent, text string) { fmt.Fprintln(w, indent+terminal.Printable(text)) }
 	if len(e.Stories) == 0 {
-		fmt.Fprint(w, "No record or dead letter was found for this key.\n\n")
+		fmt.Fprint(w, e.nothingFound()+"\n\n")
 	}
 	for _, s := range e.Stories {
 		line("", s.title())

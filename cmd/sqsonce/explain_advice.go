@@ -20,19 +20,19 @@ type adviser struct {
 	next []advice
 }
 
-func advise(cmd *cobra.Command, stories []*story) []advice {
-	var next []advice
-	for _, s := range stories {
+func (e explanation) advise(cmd *cobra.Command) []advice {
+	next := e.adviseOnGaps(cmd)
+	for _, s := range e.Stories {
 		a := adviser{story: s, cmd: cmd}
 		a.onStory()
 		next = append(next, a.next...)
 	}
 	switch {
-	case len(stories) == 0:
-		return []advice{{
+	case len(e.Stories) == 0 && e.sawRecords && !e.doubtsTable:
+		return append(next, advice{
 			"Check the key's spelling. Its message may be waiting or have been ignored, or its record may have expired. See what waits:",
 			[]string{pasteable(cmd, "status", nil)},
-		}}
+		})
 	case len(next) == 0:
 		return []advice{{Say: "Nothing that was seen needs repair."}}
 	}
@@ -55,7 +55,7 @@ func (a *adviser) onStory() {
 		a.add("Look at " + a.RecordID + " with the release of sqsonce that wrote it.")
 		return
 	case dedup.StateCommitted:
-		a.add("Mend what stopped the outbox, such as a missing queue or right, and send it:", a.onRecord("send", a.RecordID))
+		a.add("Mend what stopped the outbox, and send it. The function's log has the send's error, which is often a missing queue or right:", a.onRecord("send", a.RecordID))
 	default:
 		if a.Record != nil && (a.state() != dedup.StateDone || a.Record.Type == records.Step) {
 			a.onDoubt()
@@ -73,7 +73,6 @@ func (a *adviser) onStory() {
 // onDoubt settles the steps that are in doubt or lack a result, and then the message.
 func (a *adviser) onDoubt() {
 	const withResult = "with the JSON that it returned in place of RESULT:"
-	midway := false
 	for _, step := range a.steps() {
 		done := a.onRecord("resolve", step.ID, "--done", "--result", "RESULT")
 		switch {
@@ -84,19 +83,23 @@ func (a *adviser) onDoubt() {
 		case step.State == dedup.StateDone && !step.HasResult():
 			a.add("Give "+step.ID+" its result, "+withResult, done)
 		}
-		midway = midway || step.State != dedup.StateDone
 	}
 	if a.Record.Type != records.Message || !isDoubtful(*a.Record) {
 		return
 	}
 	retry := a.onRecord("resolve", a.RecordID, "--retry")
-	if midway {
-		a.add("Then let the handler run again. It skips steps that are done, but repeats what it does outside them:", retry)
-		return
+	const again = " It skips steps that are done, but repeats what it does outside them:"
+	switch {
+	case a.onlyStepsHold(): // a redrive is enough
+	case a.stoppedAtStep() && a.holds(""):
+		a.add("Then let the handler run again. This is needed, since the consumer has HoldOnDoubt."+again, retry)
+	case a.stoppedAtStep():
+		a.add("Then let the handler run again. This is needed only if the consumer has HoldOnDoubt too."+again, retry)
+	default:
+		a.add("Check downstream whether " + a.RecordID + " had its effect. While you cannot tell, change nothing.")
+		a.add("If it happened, with all else that the handler does:", a.onRecord("resolve", a.RecordID, "--done"))
+		a.add("If it did not happen:", retry)
 	}
-	a.add("Check downstream whether " + a.RecordID + " had its effect. While you cannot tell, change nothing.")
-	a.add("If it happened, with all else that the handler does:", a.onRecord("resolve", a.RecordID, "--done"))
-	a.add("If it did not happen:", retry)
 }
 
 func (a *adviser) onLetter(l dlq.Letter) {

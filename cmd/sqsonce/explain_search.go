@@ -28,7 +28,6 @@ type keySearch struct {
 	key       businessKey
 	consumers []consumer
 	guesses   []string // ids that the key would have under the names that letters show
-	anyRead   bool
 	explanation
 }
 
@@ -53,16 +52,18 @@ func (s *keySearch) run(cmd *cobra.Command, args []string) (explanation, error) 
 			failed("Dead letters", s.readLetters(ctx, cfg, c))
 		}
 	}
-	if !slices.ContainsFunc(consumers, func(c consumer) bool { return c.DLQURL != "" }) {
+	s.knowsDLQ = slices.ContainsFunc(consumers, func(c consumer) bool { return c.DLQURL != "" })
+	if !s.knowsDLQ {
 		s.unseen("No dead-letter queue is known, so no dead letters were read. Give --dlq.")
 	}
 	for _, p := range places(consumers) {
 		failed("Records", s.readRecords(cmd, cfg, p))
 	}
-	if len(places(consumers)) == 0 {
+	s.knowsTable = len(places(consumers)) > 0
+	if !s.knowsTable {
 		s.unseen("No table is known, so no records were read. Give --table.")
 	}
-	if ctx.Err() != nil || !s.anyRead && len(failures) > 0 {
+	if ctx.Err() != nil || !s.sawRecords && !s.sawLetters && len(failures) > 0 {
 		return explanation{}, errors.Join(append(failures, ctx.Err())...)
 	}
 	s.Stories = withoutListedSteps(s.Stories)
@@ -108,7 +109,7 @@ func (s *keySearch) readLetters(ctx context.Context, cfg aws.Config, c consumer)
 	if err != nil {
 		return err
 	}
-	s.anyRead = true
+	s.sawLetters = true
 	mentions := 0
 	for _, l := range listing.Letters() {
 		owner := s.ownerOf(l.RecordID, c)
@@ -164,28 +165,24 @@ func (s *keySearch) readRecords(cmd *cobra.Command, cfg aws.Config, p place) err
 		return err
 	}
 	gotAny := len(ids) > 0
-	s.anyRead = s.anyRead || gotAny
+	s.sawRecords = s.sawRecords || gotAny
 	if s.hasEvery(users) {
 		return nil
 	}
-	ids = nil
-	query := records.Query{States: records.Stored(), IDPart: s.key.suffix(), MaxItems: int(s.scan.maxItems)}
-	coverage, err := tables[0].Scan(ctx, query, func(e records.Entry) bool {
-		if e.Type != records.Mark && s.key.isIn(e.ID) && s.wants(e.ID) {
-			ids = append(ids, e.ID)
-		}
-		return true
-	})
+	ids, coverage, err := s.key.scanFor(ctx, tables[0], int(s.scan.maxItems))
 	if err != nil && !gotAny {
 		return err
 	}
-	s.anyRead = true
+	s.sawRecords = true
 	if err != nil {
 		s.unseen("The table could not be searched for the key under other names or kinds: %v.", err)
 	} else if !coverage.Complete {
 		s.unseen("The search of table %s was cut short after %d items. Raise --max-scan, or give a record id.", p.Table, coverage.Scanned)
 	}
-	return s.get(ctx, tables[0], ids, users[0])
+	if len(ids) == 0 {
+		s.questionTable(ctx, tables[0])
+	}
+	return s.get(ctx, tables[0], slices.DeleteFunc(ids, func(id string) bool { return !s.wants(id) }), users[0])
 }
 
 // hasEvery reports whether a scan could add nothing: the record that was named is

@@ -65,12 +65,12 @@ func (s *story) title() string {
 func (s *story) tell() {
 	say := func(format string, args ...any) { s.Says = append(s.Says, fmt.Sprintf(format, args...)) }
 	if e := s.Record; e != nil {
-		say("%s", e.Meaning())
+		say("%s", s.meaning(*e))
 		if e.Error != "" && e.State != dedup.StateDone {
 			say("Its last error was: %s", e.Error)
 		}
 		for _, step := range slices.Concat(e.Steps, s.unlisted) {
-			say("%s: %s. %s", step.ID, step.State, step.Meaning())
+			say("%s: %s. %s", step.ID, step.State, s.meaning(step))
 		}
 		if e.State == dedup.StateCommitted {
 			unsent, err := e.Unsent()

@@ -123,7 +123,7 @@ func TestExplainRepairsAnUnsentOutbox(t *testing.T) {
 			return m.Emit(dedup.Outgoing{Queue: next, Body: "ship"})
 		}))
 	c.send(firstOrder, "unavailable")
-	c.expect(0, "explain o-1"+c.byHand(), "Its outbox holds 1 for "+next)
+	c.expect(0, "explain o-1"+c.byHand(), "Its outbox holds 1 for "+next, "log has the send's error")
 	c.paste(c.printed("o-1"+c.byHand(), "Mend what stopped the outbox")...)
 	c.deliver("duplicate")
 	out, err := sqs.NewFromConfig(c.cfg).ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &next, MaxNumberOfMessages: 10})
@@ -153,7 +153,7 @@ func TestExplainFindsRoutesAndLikelyLetters(t *testing.T) {
 	if strings.Contains(out, "o-17") {
 		t.Errorf("another key is in the story:\n%s", out)
 	}
-	s.expect(0, "explain o-2 --max-scan 1 --table "+s.table, "cut short after", "No dead-letter queue is known", "No record or dead letter")
+	s.expect(0, "explain o-2 --max-scan 1 --table "+s.table, "cut short after", "No dead-letter queue is known", "No record was found")
 	s.expect(0, "explain o-1 --table missing --dlq "+s.dlq, "Records could not be read", likely)
 	s.expect(1, "explain o-1 --table missing", "does not exist")
 

@@ -22,6 +22,8 @@ decimal, or a record id such as 'payments#o-1' or 'step:charge#o-1'. Without
 --consumer, a key is looked up for every consumer of the stack.
 
 A router's record ids are '<name>#<kind>#<key>', so give the kind before the key.
+Without it, the first 100,000 items of the table are searched, if the role may scan:
+record get shows what is found, and a command that changes a record only names the ids.
 A route with a Name of its own has the ids of a consumer of that name.`
 
 func recordCommand() *cobra.Command {
@@ -54,6 +56,11 @@ func recordGetCommand(t *target) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !slices.ContainsFunc(entries, func(e records.Entry) bool { return e.Status != "" }) {
+				// These come last, where they will be seen.
+				defer t.noteMisgivings(cmd.Context(), tablesOf(entries), nil)
+				defer t.note(absentHint)
+			}
 			if t.json {
 				return printJSON(cmd.OutOrStdout(), map[string]any{"records": entries})
 			}
@@ -62,9 +69,6 @@ func recordGetCommand(t *target) *cobra.Command {
 					fmt.Fprintln(cmd.OutOrStdout())
 				}
 				printRecord(cmd.OutOrStdout(), e)
-			}
-			if !slices.ContainsFunc(entries, func(e records.Entry) bool { return e.Status != "" }) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "\nIds are exact. If the consumer's dedup.Config.Name is spelled otherwise, give it with --consumer.")
 			}
 			return nil
 		},
@@ -105,7 +109,7 @@ func (t *target) lookUp(ctx context.Context, args []string) ([]records.Entry, er
 			return nil, err
 		}
 	}
-	return entries, nil
+	return t.withRouted(ctx, args, entries)
 }
 
 // ownersOfID returns the consumers that may have the record, if the arguments are a

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	if err != nil {
 		return err
 	}
-	shown, err := soleRecord(entries)
+	shown, err := o.soleRecord(cmd.Context(), entries)
 	if err != nil {
 		return err
 	}
@@ -139,21 +140,27 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	return nil
 }
 
-// soleRecord picks the only record that exists. A write never guesses between two.
-func soleRecord(entries []records.Entry) (sole records.Entry, err error) {
+// soleRecord picks the only record that exists, if the arguments name it exactly. A write
+// never guesses between two, nor at a kind.
+func (o recordChange) soleRecord(ctx context.Context, entries []records.Entry) (sole records.Entry, err error) {
 	var all, present []string
+	searched := false
 	for _, e := range entries {
 		all = append(all, e.ID)
 		if e.State != dedup.StateAbsent {
 			sole = e
-			present = append(present, e.ID)
+			present = append(present, pasteableWord(e.ID))
+			searched = searched || e.Searched
 		}
 	}
-	switch len(present) {
-	case 0:
-		return sole, fmt.Errorf("there is no record %s", strings.Join(all, " or "))
-	case 1:
-		return sole, nil
+	switch {
+	case len(present) == 0:
+		o.noteMisgivings(ctx, tablesOf(entries), entries)
+		return sole, fmt.Errorf("there is no record %s. %s", strings.Join(all, " or "), strings.TrimSuffix(absentHint, "."))
+	case searched:
+		return sole, fmt.Errorf("nothing was changed, since that is only part of an id; give the one that you mean: %s", strings.Join(present, ", "))
+	case len(present) > 1:
+		return sole, fmt.Errorf("several consumers have that key (%s); choose one with --consumer", strings.Join(present, ", "))
 	}
-	return sole, fmt.Errorf("several consumers have that key (%s); choose one with --consumer", strings.Join(present, ", "))
+	return sole, nil
 }

@@ -31,6 +31,7 @@ type shop struct {
 
 	outputs        sync.Map
 	mayNotDescribe atomic.Bool
+	mayNotScan     atomic.Bool
 }
 
 func newShop(t *testing.T) *shop {
@@ -56,7 +57,8 @@ func newShop(t *testing.T) *shop {
 	proxy := httputil.NewSingleHostReverseProxy(behind)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case s.mayNotDescribe.Load() && strings.Contains(r.Header.Get("X-Amz-Target"), ".Describe"):
+		case s.mayNotDescribe.Load() && strings.Contains(r.Header.Get("X-Amz-Target"), ".Describe"),
+			s.mayNotScan.Load() && strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".Scan"):
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprint(w, `{"__type":"AccessDeniedException"}`)
 		case r.Header.Get("X-Amz-Target") == "AmazonSQS.ReceiveMessage":

@@ -59,8 +59,9 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 				return err
 			}
 			entries, more := []records.Entry{}, false
+			filter := recordFilter{target: t}
 			coverage, err := scan.run(cmd, tables, wanted, func(e records.Entry) bool {
-				if !(consumer{Name: t.consumer}).owns(e.Consumer) {
+				if !filter.passes(e) {
 					return true
 				}
 				if more = limit > 0 && uint(len(entries)) == limit; !more {
@@ -72,6 +73,10 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 				return err
 			}
 			sortRecords(entries)
+			filter.noteSteps()
+			if len(entries) == 0 {
+				t.noteMisgivings(cmd.Context(), tables, nil)
+			}
 			if more {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Cut short at %d records: there are more. Raise --limit, or give 0 for all.\n", limit)
 			} else {
@@ -95,11 +100,13 @@ stuck, in doubt, committed with an unsent outbox, unknown or failing.`,
 	return cmd
 }
 
+const defaultMaxScan = 100_000
+
 // A recordScan is a scan that is bounded, since every item read is paid for.
 type recordScan struct{ maxItems uint32 }
 
 func (s *recordScan) register(cmd *cobra.Command) {
-	cmd.Flags().Uint32Var(&s.maxItems, "max-scan", 100_000, "read at most `N` items of each table; 0 means all")
+	cmd.Flags().Uint32Var(&s.maxItems, "max-scan", defaultMaxScan, "read at most `N` items of each table; 0 means all")
 }
 
 func (s *recordScan) run(cmd *cobra.Command, tables []*records.Table, states []dedup.State, visit func(records.Entry) bool) (records.Coverage, error) {

@@ -100,7 +100,7 @@ func openTables(ctx context.Context, cfg aws.Config, consumers []consumer) ([]*r
 
 // resolveTables is resolve for the consumers that have a table. There is at least one.
 func (t *target) resolveTables(ctx context.Context) (aws.Config, []consumer, error) {
-	cfg, consumers, err := t.resolve(ctx)
+	cfg, consumers, err := t.resolveAnyName(ctx)
 	if err != nil {
 		return cfg, nil, err
 	}
@@ -109,6 +109,24 @@ func (t *target) resolveTables(ctx context.Context) (aws.Config, []consumer, err
 		return cfg, nil, t.lacksTable()
 	}
 	return cfg, consumers, nil
+}
+
+// resolveAnyName is resolve, but with --table it takes a name that the stack's outputs
+// lack, such as a route's own. A command cannot leave out a stack that is saved.
+func (t *target) resolveAnyName(ctx context.Context) (aws.Config, []consumer, error) {
+	if t.stack == "" || t.table == "" || t.consumer == "" {
+		return t.resolve(ctx)
+	}
+	whole := *t
+	whole.consumer = ""
+	cfg, consumers, err := whole.resolve(ctx)
+	if err != nil {
+		return cfg, nil, err
+	}
+	if slices.ContainsFunc(consumers, func(c consumer) bool { return c.owns(t.consumer) }) {
+		return t.resolve(ctx) // its own outputs may give a layout that differs from the others'
+	}
+	return cfg, []consumer{{Name: t.consumer, place: consumers[0].place}}, nil
 }
 
 func (t *target) lacksTable() error {

@@ -39,7 +39,12 @@ type checkout struct {
 
 func newCheckout(t *testing.T) *checkout {
 	t.Helper()
-	c := &checkout{shop: newShop(t), fail: map[string]error{}}
+	return checkoutIn(newShop(t))
+}
+
+func checkoutIn(s *shop) *checkout {
+	s.t.Helper()
+	c := &checkout{shop: s, fail: map[string]error{}}
 	steps, err := dedup.NewSteps(c.store, dedup.StepConfig{HoldOnDoubt: true})
 	c.must(err)
 	c.steps = steps

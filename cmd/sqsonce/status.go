@@ -82,8 +82,9 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 						report.Consumers[i].Records = noTrouble()
 					}
 				}
+				filter := recordFilter{target: &t}
 				coverage, err := scan.run(cmd, tables, records.Troubled(), func(e records.Entry) bool {
-					if (consumer{Name: t.consumer}).owns(e.Consumer) {
+					if filter.passes(e) {
 						report.count(e)
 					}
 					return true
@@ -92,7 +93,11 @@ It receives no message and changes nothing. Depths are SQS's estimates.`,
 					return err
 				}
 				report.Scan = &coverage
-				defer scan.warn(cmd.ErrOrStderr(), coverage) // last, where it will be seen
+				defer func() { // last, where they will be seen
+					filter.noteSteps()
+					t.noteMisgivings(cmd.Context(), tables, report.Sample)
+					scan.warn(cmd.ErrOrStderr(), coverage)
+				}()
 			}
 			if t.json {
 				return printJSON(cmd.OutOrStdout(), report)

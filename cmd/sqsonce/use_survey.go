@@ -89,6 +89,9 @@ func (s *survey) readTable(ctx context.Context, cfg aws.Config, p place) ([]stri
 	if err != nil {
 		return nil, err
 	}
+	if misgiving := table.Misgiving(ctx); misgiving != "" {
+		s.Notes = append(s.Notes, misgiving)
+	}
 	names, _, err := table.Consumers(ctx)
 	return names, err
 }

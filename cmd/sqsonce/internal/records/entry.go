@@ -60,6 +60,7 @@ type Entry struct {
 	Fingerprint string       `json:"fingerprint,omitempty"`
 	Kind        string       `json:"kind,omitempty"`
 	Steps       []Entry      `json:"steps,omitempty"` // set by GetWithSteps
+	Searched    bool         `json:"-"`               // a search found it, and the operator did not name it
 
 	record dedup.Record // as it is stored
 	item   item         // what a write is conditional on

@@ -77,10 +77,11 @@ func (t *Table) checkFit(ctx context.Context, l recorditem.Layout) error {
 	if err != nil {
 		return t.failed("describing", err)
 	}
-	ttl, err := t.ttlAttribute(ctx)
+	ttl, off, err := t.ttlAttribute(ctx)
 	if err != nil {
 		return t.failed("describing", err)
 	}
+	t.ttlOff = off
 	switch {
 	case schema.NotString != "":
 		return fmt.Errorf("table %s is not a table of records: its key %q is not a string", t.name, schema.NotString)
@@ -101,17 +102,17 @@ func (t *Table) schema(ctx context.Context) (Schema, error) {
 	return SchemaOf(out.Table), nil
 }
 
-// ttlAttribute returns "" if TTL is off, or cannot be read.
-func (t *Table) ttlAttribute(ctx context.Context) (string, error) {
+// ttlAttribute returns no name if TTL is off, or cannot be read.
+func (t *Table) ttlAttribute(ctx context.Context) (name string, off bool, err error) {
 	out, err := t.client.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: &t.name})
 	if err != nil {
-		return "", unlessRefusal(err)
+		return "", false, unlessRefusal(err)
 	}
 	d := out.TimeToLiveDescription
 	if d == nil || d.TimeToLiveStatus != types.TimeToLiveStatusEnabled && d.TimeToLiveStatus != types.TimeToLiveStatusEnabling {
-		return "", nil
+		return "", true, nil
 	}
-	return aws.ToString(d.AttributeName), nil
+	return aws.ToString(d.AttributeName), false, nil
 }
 
 // unlessRefusal returns nil for an error that DynamoDB itself gave.

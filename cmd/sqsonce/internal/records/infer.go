@@ -31,7 +31,7 @@ func InferLayout(ctx context.Context, cfg aws.Config, name string) (recorditem.L
 	if err != nil {
 		return l, t.failed("describing", err)
 	}
-	ttl, err := t.ttlAttribute(ctx)
+	ttl, _, err := t.ttlAttribute(ctx)
 	if err != nil {
 		return l, t.failed("describing", err)
 	}

@@ -56,6 +56,8 @@ func (e Entry) messageMeaning() string {
 	switch {
 	case e.Resolved:
 		return "An operator settled it as done. Copies are acknowledged as duplicates."
+	case e.Doubt && e.doubtWasSettled():
+		return "The effect happened. An earlier attempt stopped at a step that an operator settled, so only work outside the steps can have been repeated."
 	case e.Doubt:
 		return "The effect happened. An earlier attempt was in doubt, so downstream may have been called twice."
 	}

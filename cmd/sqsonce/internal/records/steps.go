@@ -34,6 +34,22 @@ func (e Entry) storedSteps() []Entry {
 	return slices.DeleteFunc(slices.Clone(e.Steps), func(step Entry) bool { return step.State == dedup.StateAbsent })
 }
 
+// doubtWasSettled reports whether an operator settled one of a message's steps, and no
+// step ran again while in doubt.
+func (e Entry) doubtWasSettled() bool {
+	settled := false
+	for _, step := range e.Steps {
+		if step.State != dedup.StateDone || step.Doubt && !step.Resolved {
+			return false
+		}
+		// A step that was settled as safe to retry has since been written over. Only an
+		// operator can have ended the hold that the message's last error names.
+		wasHeld := strings.Contains(e.Error, fmt.Sprintf("step %q: %v", strings.TrimPrefix(step.Consumer, "step:"), dedup.ErrHeld))
+		settled = settled || step.Resolved || wasHeld
+	}
+	return settled && len(e.Steps) < maxListedSteps
+}
+
 func (e Entry) allowsResult(o Options) error {
 	switch {
 	case o.Result == "":

@@ -24,6 +24,7 @@ type Table struct {
 	client *dynamodb.Client
 	name   string
 	names  recorditem.Names
+	ttlOff bool // it was seen to be
 }
 
 // Open returns the table of that name, unless it can be seen not to fit the layout.
