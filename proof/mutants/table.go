@@ -100,7 +100,7 @@ func mutants() []mutant {
 		{"route: an unknown kind is kept", "dedup/router.go", "r.ignoreOthers:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route",
 			"r.others == nil:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
-		{"split: a message waits for every event", "dedup/account.go", "return 5", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
+		{"split: a message waits for every event", "dedup/account.go", "return 6", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
 
 		// Bulk leases.
 		{"bulk: a result for each", "dedup/bulk.go", "own.err = errs[i]", "own.err = errs[0]", sim},
