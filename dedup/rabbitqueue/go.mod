@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/sqsonce/sqsonce v0.0.0-20261226203215-66b36a2c8a0d
+	github.com/sqsonce/sqsonce v0.0.0-20261226210711-c1c6b2817810
 	golang.org/x/sync v0.25.0
 )
 
