@@ -129,12 +129,14 @@ record-api: api ## Record the exported API, for a release
 	done
 
 # Go ignores an adapter's replace line in a user's module, and fetches this version instead.
+# Go orders commits by their time, so the next must not be made in the same second.
 COMMIT ?= HEAD
 pin-adapters: ## Make the adapters require the library at a commit of main (COMMIT=HEAD)
 	@git merge-base --is-ancestor '$(COMMIT)' HEAD || { echo '$(COMMIT) is not in the history of HEAD' >&2; exit 1; }
 	@time=$$(TZ=UTC git log -1 --no-show-signature --date=format-local:%Y%m%d%H%M%S --format=%cd '$(COMMIT)') && \
 	version=v0.0.0-$$time-$$(git rev-parse '$(COMMIT)^{commit}' | cut -c 1-12) && \
 	for module in $(ADAPTERS); do go -C $$module mod edit -require=github.com/sqsonce/sqsonce@$$version || exit; done && \
+	sleep 1 && \
 	echo "the adapters require $$version; commit that, and run make test-install"
 
 STACK ?= sqsonce

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"errors"
 	"time"
 
 	"github.com/sqsonce/sqsonce/internal/text"
@@ -10,6 +11,7 @@ import (
 // record. Only one goroutine uses it at a time.
 type attempt struct {
 	recordID     string
+	messageID    string
 	identity     identity
 	owner        string // a random token, by which it recognises its own writes
 	redeliveries int    // the most times that this message can have failed before
@@ -109,6 +111,9 @@ func (a *attempt) releasedRecord(result Result) Record {
 	}
 	if result.Err != nil {
 		next.Error = text.Clip(result.Err.Error(), maxErrorLength)
+	}
+	if result.Reason == ReasonExhausted && errors.Is(result.Err, errOverran) {
+		next.Error = a.lastOverrunText()
 	}
 	return next
 }

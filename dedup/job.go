@@ -71,6 +71,7 @@ func (j *job) read(b *batchRun, scratch *reading) {
 		return
 	}
 	j.attempt.owner = rand.Text()
+	j.attempt.messageID = j.delivery.ID
 	j.attempt.redeliveries = max(j.delivery.Receives-1, 0)
 	j.cacheMiss = !records.recall(&j.attempt)
 }

@@ -3,7 +3,6 @@ package dedup
 import (
 	"errors"
 	"fmt"
-	"strings"
 )
 
 // deadLetter sends a rejected message to the dead-letter queue. The result is
@@ -31,5 +30,11 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 func (l *lane) awaitsOnlyItsLetter(j *job) bool {
 	exhausted := j.attempt.failures() >= j.route.rules.maxAttempts
 	return exhausted && l.batch.sendDeadLetter != nil && j.delivery.Receives > 1 &&
-		strings.HasPrefix(j.attempt.lastSeen.Error, errOverran.Error())
+		j.attempt.lastSeen.Error == j.attempt.lastOverrunText()
+}
+
+// lastOverrunText is a record's error after such an attempt. It names the message, as
+// another copy of it deserves a run of its own.
+func (a *attempt) lastOverrunText() string {
+	return fmt.Sprintf("%v on its last attempt (delivery %.12s)", errOverran, token(a.messageID))
 }

@@ -408,3 +408,15 @@ func TestAMessageThatHangsIsDeadLetteredEvenIfThatIsSlow(t *testing.T) {
 		equal(r.T, "failures left for a redrive", r.record("A").Failures, 0)
 	})
 }
+
+func TestACopyOfAMessageThatHungGetsARunOfItsOwn(t *testing.T) {
+	singleRecordingModes(t, func(r *rig, worker maker) {
+		r.cfg.MaxAttempts = 1
+		c := worker(r, once(sleeping(time.Hour)))
+		r.expectWithin(30*time.Second, c, withDLQ(orders("A"), errDown), "rejected:exhausted")
+		time.Sleep(time.Minute)
+		other := withDLQ(redelivered(orders("A")), nil)
+		other.Deliveries[0].ID = "another"
+		r.expectWithin(30*time.Second, c, other, "processed")
+	})
+}
