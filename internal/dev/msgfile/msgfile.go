@@ -142,7 +142,7 @@ func (f *File) Len() int { return f.count }
 // All yields the messages in order.
 func (f *File) All() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
-		for m := range f.parse { //nolint:errcheck // Load met no error
+		for m := range f.parse { // Load met no error
 			if !yield(m) {
 				return
 			}

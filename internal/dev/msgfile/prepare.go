@@ -59,7 +59,7 @@ func (f *File) Prepare(queueURL string, labels Labels) (iter.Seq2[int, Outgoing]
 	}
 	all := func(yield func(int, Outgoing) bool) {
 		i := 0
-		for m := range label { //nolint:errcheck // the pass above met no error
+		for m := range label { // the pass above met no error
 			if !yield(i, m) {
 				return
 			}
