@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/sqsonce/sqsonce v0.0.0-20261226210711-c1c6b2817810
+	github.com/sqsonce/sqsonce v0.0.0-20261226212612-a766c18c38bc
 	golang.org/x/sync v0.25.0
 )
 

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/redis/go-redis/v9 v9.24.0
-	github.com/sqsonce/sqsonce v0.0.0-20261226210711-c1c6b2817810
+	github.com/sqsonce/sqsonce v0.0.0-20261226212612-a766c18c38bc
 )
 
 require (
