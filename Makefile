@@ -37,8 +37,9 @@ help: ## List the targets
 demo: ## Send 1,000 messages, with faults, through the four functions, and check the result
 	@$(LOCAL) go run ./proof/demo
 
+# Many tests wait on timers, so four packages run at once even where there are fewer cores.
 test: ## Run every test that needs only Go, with the race detector
-	$(LOCAL) go test $(RACE) ./...
+	$(LOCAL) go test $(RACE) -p 4 ./...
 
 test-ministack: $(MINISTACK) ## Run the DynamoDB tests on a stricter emulator (needs Python)
 	infra/with-ministack go test $(RACE) -count=1 -tags ministack ./dedup/dynamostore ./functions/...
