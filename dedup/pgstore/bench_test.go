@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net"
 	"testing"
 	"time"
 
@@ -19,11 +20,34 @@ import (
 	"github.com/sqsonce/sqsonce/internal/dev/servers"
 )
 
-// BenchmarkInbox gives each contender ten messages in turn, so that noise falls on all
-// alike, and reports each one's rate as a multiple of a hand-written inbox's.
 func BenchmarkInbox(b *testing.B) {
+	for _, latency := range []time.Duration{0, time.Millisecond} {
+		b.Run("latency="+latency.String(), func(b *testing.B) { compareWithInbox(b, latency) })
+	}
+}
+
+// A distantConn waits before each write, which adds that time to each round trip.
+type distantConn struct {
+	net.Conn
+	latency time.Duration
+}
+
+func (c distantConn) Write(p []byte) (int, error) {
+	time.Sleep(c.latency)
+	return c.Conn.Write(p)
+}
+
+// compareWithInbox gives each contender ten messages in turn, so that noise falls on all
+// alike, and reports each one's rate as a multiple of a hand-written inbox's.
+func compareWithInbox(b *testing.B, latency time.Duration) {
 	ctx := b.Context()
-	pool, err := pgxpool.New(ctx, servers.Postgres(b).URL)
+	config, err := pgxpool.ParseConfig(servers.Postgres(b).URL)
+	check(b, err)
+	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return distantConn{conn, latency}, err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	check(b, err)
 	defer pool.Close()
 	_, err = pool.Exec(ctx, pgstore.Schema()+`CREATE TABLE inbox (id text PRIMARY KEY); CREATE TABLE counters (key text PRIMARY KEY, n bigint)`)
