@@ -24,8 +24,8 @@ func dlqDiscardCommand() *cobra.Command {
 		Use:   "discard (--id ID | --reason REASON | --contains TEXT)",
 		Short: "Delete dead letters that must never run, after saving a copy",
 		Long: `Delete the dead letters that the filters select. Their records are left as they are.
-It refuses if any came from a queue other than the consumer's; name only --dlq to
-discard those.
+It refuses if an --id matches no letter, or if a letter came from a queue other than
+the consumer's; name only --dlq to discard those.
 
 ` + dlqSaveHelp + "\n\n" + dlqConsumerHelp,
 		Example: `  sqsonce dlq discard --stack shop --consumer payments --reason unreadable --save junk.json`,
@@ -72,14 +72,24 @@ func (o *discardOptions) run(cmd *cobra.Command) error {
 	return nil
 }
 
-// matching lists the letters that the filters select. If it succeeds, there is at least one.
+// matching lists the letters that the filters select. If it succeeds, there is at
+// least one, and one for each id that was given.
 func (o *dlqOptions) matching(cmd *cobra.Command, client dlq.Client, c consumer) (dlq.Listing, error) {
 	listing, err := dlq.List(cmd.Context(), client, dlq.ListConfig{Queue: c.DLQURL, Filter: o.filter, Limit: o.limit})
-	if err != nil || len(listing.Reasons) > 0 {
+	if err != nil {
 		return listing, err
 	}
+	lacking := listing.Lacking(o.filter.IDs)
+	if len(listing.Reasons) > 0 && len(lacking) == 0 {
+		return listing, nil
+	}
 	var why strings.Builder
+	fmt.Fprintf(&why, "none of the %d dead letters that were read matches", listing.Seen)
+	if len(lacking) > 0 {
+		fmt.Fprint(&why, " --id ", strings.Join(lacking, " or "))
+	}
+	fmt.Fprintln(&why)
 	printUnowned(&why, listing.Unowned)
 	printCoverage(&why, listing.Coverage)
-	return listing, errors.New(strings.TrimSpace(fmt.Sprintf("none of the %d dead letters that were read matches\n%s", listing.Seen, &why)))
+	return listing, errors.New(strings.TrimSpace(why.String()))
 }

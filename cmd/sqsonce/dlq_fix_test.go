@@ -68,3 +68,13 @@ func TestDLQDiscard(t *testing.T) {
 	s.expect(1, discard+" -y", "none of the 1 dead letters")
 	wantCopy(t, "dead-letters-*.json", `"body": "junk"`)
 }
+
+func TestDLQChangesNothingIfOneIDMatchesNoLetter(t *testing.T) {
+	s := newShop(t)
+	t.Chdir(t.TempDir())
+	id := s.plant(s.dlq, sqsapi.Message{Body: "junk"}, deadletter.Note{Reason: "unreadable"})
+	ids := " --id " + id + " --id mistyped" + inPayments
+	s.expect(1, "dlq discard -y"+ids, "matches --id mistyped")
+	s.expect(1, "dlq body"+ids, "matches --id mistyped")
+	s.expect(0, "dlq list"+inPayments, "1 read", "junk")
+}

@@ -35,6 +35,15 @@ func (l Listing) Letters() []Letter {
 	return all
 }
 
+// Lacking returns those of the ids that none of the letters has.
+func (l Listing) Lacking(ids []string) []string {
+	lacking := slices.Clone(ids)
+	for _, letter := range l.Letters() {
+		lacking = slices.DeleteFunc(lacking, letter.hasID)
+	}
+	return lacking
+}
+
 // A ReasonGroup is the letters that share a reason.
 type ReasonGroup struct {
 	Reason  string   `json:"reason"`
