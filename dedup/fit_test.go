@@ -169,3 +169,24 @@ func TestWithBodyKeepsTheKeyAndTheOutbox(t *testing.T) {
 		equal(r.T, "messages sent", len(outbox.Sent()), 1)
 	})
 }
+
+// A selfDecodingParcel has the fields of its payload, and decodes itself.
+type selfDecodingParcel struct{ Grams int }
+
+func (p *selfDecodingParcel) UnmarshalJSON(data []byte) error {
+	type plain selfDecodingParcel
+	return json.Unmarshal(data, (*plain)(p))
+}
+
+func TestAnUnknownEnvelopeIsRefusedWhateverDecodesIt(t *testing.T) {
+	for _, decode := range []func([]byte, any) error{nil, json.Unmarshal} {
+		withRig(t, func(r *rig) {
+			r.cfg.Key = dedup.MessageID()
+			r.cfg.Decode = decode
+			for _, body := range []string{`{"meta":1,"payload":{"grams":5}}`, `{"parcel":{"grams":5}}`, `{"Body":"{\"grams\":5}"}`} {
+				mentions(r.T, resultFor[selfDecodingParcel](r, body).Err, "unknown envelope")
+			}
+			equal(r.T, "zero values", resultFor[selfDecodingParcel](r, `{"grams":0,"data":{"grams":1}}`).Outcome, dedup.Processed)
+		})
+	}
+}

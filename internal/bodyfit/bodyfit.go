@@ -71,10 +71,11 @@ func (t Type) Check(payload []byte, members [][]byte, body any) error {
 	if s := recognise(members); s != nil && !t.readsShape(s, payload, members) {
 		return fmt.Errorf("the body seems to be %s, and not the payload of a %s", s.what, t.name)
 	}
-	if t.opaque {
-		return nil
+	readsNone := !slices.ContainsFunc(members, t.reads)
+	if t.opaque && (!readsNone || !t.namesAbsentField(payload, members)) {
+		return nil // its decoder may read other names than its fields have
 	}
-	if !slices.ContainsFunc(members, t.reads) {
+	if readsNone {
 		return fmt.Errorf("none of the body's members is a field of %s, so it seems to be another sort of message, or an unknown envelope", t.name)
 	}
 	if !t.readsOneBeyond(envelopeCommon, members) && t.fieldsAreNested(payload, members) {
@@ -118,9 +119,11 @@ func (t Type) absentFields(members [][]byte) []string {
 // type does not read, and names a field that its top level lacks.
 func (t Type) fieldsAreNested(payload []byte, members [][]byte) bool {
 	isUnreadWrapper := func(member []byte) bool { return isOneOf(member, wrapperNames) && !t.reads(member) }
-	if !slices.ContainsFunc(members, isUnreadWrapper) {
-		return false
-	}
+	return slices.ContainsFunc(members, isUnreadWrapper) && t.namesAbsentField(payload, members)
+}
+
+// namesAbsentField reports whether the payload names, at any depth, a field that its top level lacks.
+func (t Type) namesAbsentField(payload []byte, members [][]byte) bool {
 	// Without backslashes, names are found in JSON that is nested as a string too.
 	text := strings.ToLower(strings.ReplaceAll(string(payload), `\`, ""))
 	return slices.ContainsFunc(t.absentFields(members), func(field string) bool {
