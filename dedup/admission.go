@@ -37,6 +37,8 @@ type admission struct {
 	slots     int64 // that it holds in the limiter
 	passage   passage
 	lastTried time.Time // when the key's previous attempt ended; zero if that is not known
+
+	besideSuccess bool // another message succeeded in the same bulk call, so there is no outage
 }
 
 // admit waits until the job may run. If it may not, the result says why. Otherwise
@@ -149,6 +151,10 @@ func (ad *admission) judge(end handlerEnd, failures int) Result {
 	result := ad.route.rules.judge(end, failures)
 	counted := result.Outcome == Failed || result.Reason == ReasonExhausted
 	if ad.route.breaker == nil || !counted {
+		return result
+	}
+	if ad.besideSuccess {
+		ad.route.breaker.noteOwnFailure(ad.recordID)
 		return result
 	}
 	evidence := ad.route.breaker.noteFailure(ad.recordID)

@@ -172,3 +172,10 @@ func (b *breaker) noteFailure(key string) failureEvidence {
 	}
 	return evidence
 }
+
+// noteOwnFailure takes in a failure that is known to be no sign of an outage.
+func (b *breaker) noteOwnFailure(key string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history.noteFailure(key)
+}

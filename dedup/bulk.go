@@ -150,7 +150,8 @@ func callAndRecord(ctx context.Context, w *watch, members []*bulkMember) {
 			return err
 		})
 	})
-	if slices.Contains(errs, nil) {
+	anySucceeded := slices.Contains(errs, nil)
+	if anySucceeded {
 		route.breaker.noteSuccess(members[0].admission.passage)
 	}
 	forEachIndex(len(members), len(members), func(i int) {
@@ -163,6 +164,7 @@ func callAndRecord(ctx context.Context, w *watch, members []*bulkMember) {
 			m.result = completeLeased(ctx, m.job, m.lease, w)
 			return
 		}
+		m.admission.besideSuccess = anySucceeded
 		wholeCallFailed := errs == nil || end.overran
 		result := m.judge(own, m.lease.attempt, wholeCallFailed && len(members) > 1)
 		m.result = releaseWith(ctx, m.lease, result, m.claim.Doubt || own.leavesDoubt())

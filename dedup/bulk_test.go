@@ -128,3 +128,13 @@ func ExampleBulk() {
 	// indexing 3 documents
 	// [processed failed processed]
 }
+
+func TestFailuresBesideASuccessInOneBulkCallAreNoOutage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.RideOut = time.Hour
+		var v vendor
+		c := r.bulk(v.call)
+		r.expect(c, orders("P1 P2 P3 P4 P5 P6 A"), "failed failed failed failed failed failed processed")
+		r.expect(c, orders("B"), "processed")
+	})
+}
