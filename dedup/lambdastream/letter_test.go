@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
@@ -82,4 +84,29 @@ func TestATombstonesLetterSaysWhatItIs(t *testing.T) {
 	if got := r.letters.Letters()[0].Body; got != want || !json.Valid([]byte(got)) {
 		t.Errorf("the letter is %s", got)
 	}
+}
+
+func TestAReplayKeepsTheOrderOfASplitRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split("")}
+		failure := dedup.Permanent(errVendor)
+		effects := make(chan string, 2)
+		h := r.serve(dedup.New(r.cfg, dedup.Leased(&r.store, func(_ context.Context, m dedup.Message[string]) error {
+			if m.Body == "open" {
+				time.Sleep(time.Second)
+			}
+			if failure == nil {
+				effects <- m.Body
+			}
+			return failure
+		})))
+		r.settle(h, deduptest.KinesisEvent(deduptest.Records("a", `["open","close"]`)...))
+		failure = nil
+		answer, err := r.tryInvoke(h, []byte(r.letters.Letters()[0].Body))
+		if err != nil || len(effects) != 2 {
+			t.Fatalf("the answer is %s, %v", answer, err)
+		}
+		expect(t, "effects", []string{<-effects, <-effects}, "open", "close")
+	})
 }

@@ -84,9 +84,10 @@ func NewRunner(consumer *dedup.Consumer, cfg Config) (*Runner, error) {
 }
 
 // Replay gives a dead letter's record one more try, under the key that it had. Its
-// mark does not stop it, and it is not dead-lettered again.
+// mark does not stop it, and it is not dead-lettered again. If it is split, its events
+// keep their order.
 func (r *Runner) Replay(ctx context.Context, record *Record) dedup.Result {
-	return r.process(ctx, dedup.Batch{Deliveries: []dedup.Delivery{record.delivery()}})[0]
+	return r.process(ctx, dedup.Batch{Ordered: true, Deliveries: []dedup.Delivery{record.delivery()}})[0]
 }
 
 // process runs a batch through the consumer, and writes its metrics.
