@@ -16,7 +16,8 @@ type Route struct {
 }
 
 // On routes the messages of that kind to a mode. The key need be unique only within
-// the kind, as the kind is the first part of the route's record ids.
+// the kind, as the kind is the first part of the route's record ids. The ids of a
+// [Key.Powertools] have no such part, so give each route its own prefix.
 func On(kind string, key Key, mode Mode) Route { return Route{kind: kind, key: key, mode: mode} }
 
 // OnOthers is [On] for every kind that has no route of its own, and for messages

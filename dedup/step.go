@@ -78,8 +78,9 @@ type Step struct {
 	// another input is then an ErrConflict rather than a replay.
 	//
 	// If it is nil in a leased or transactional handler, the work is taken to depend
-	// on all of the message. A corrected payload under the same key is then a conflict.
-	// Messages with other keys can still share the step.
+	// on all that [Config.Fingerprint] covers: by default, the whole payload. A corrected
+	// payload under the same key is then a conflict. Messages with other keys can still
+	// share the step.
 	Input any
 }
 
