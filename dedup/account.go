@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"iter"
 	"log/slog"
 	"slices"
@@ -38,19 +39,22 @@ func (a *account) end() {
 }
 
 // entries returns an entry for each event so far, and one for each delivery that no
-// wave has reached, which has the result unreached.
+// wave has reached, which has the result unreached. They are in the order of the batch.
 func (a *account) entries(deliveries []Delivery, unreached Result) []entry {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entries := appendEntries(slices.Clip(a.ended), a.wave)
-	next := 0
-	if len(entries) > 0 {
-		next = entries[len(entries)-1].index + 1
+	reached := make([]bool, len(deliveries))
+	for i := range entries {
+		reached[entries[i].index] = true
 	}
-	for i := next; i < len(deliveries); i++ {
-		unreached.MessageID = deliveries[i].ID
-		entries = append(entries, entry{index: i, result: unreached})
+	for i := range deliveries {
+		if !reached[i] {
+			unreached.MessageID = deliveries[i].ID
+			entries = append(entries, entry{index: i, result: unreached})
+		}
 	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.index - b.index })
 	return entries
 }
 
@@ -71,7 +75,7 @@ func byDelivery(entries []entry, stream bool) iter.Seq2[int, Result] {
 		for len(entries) > 0 {
 			deciding := entries[0]
 			for len(entries) > 0 && entries[0].index == deciding.index {
-				if weight(entries[0].result, stream) > weight(deciding.result, stream) {
+				if outweighs(entries[0].result, deciding.result, stream) {
 					deciding = entries[0]
 				}
 				entries = entries[1:]
@@ -81,6 +85,12 @@ func byDelivery(entries []entry, stream bool) iter.Seq2[int, Result] {
 			}
 		}
 	}
+}
+
+// outweighs reports whether a rather than b decides the fate of the message that holds
+// both events. Between equals, the longer wait does, so that each is honoured.
+func outweighs(a, b Result, stream bool) bool {
+	return cmp.Or(cmp.Compare(weight(a, stream), weight(b, stream)), cmp.Compare(a.RetryAfter, b.RetryAfter)) > 0
 }
 
 // weight ranks the results of one message's events. A dead letter holds the whole

@@ -6,7 +6,7 @@ package dedup
 //
 // Process opens each delivery's envelopes and unwraps its payload (unwrap.go), and
 // makes a job of each event that it holds: usually one (wave.go). A job gets a route,
-// which is the reader, mode and store for its kind (router.go, route.go). The reader
+// which is the reader, mode and store for its kind (router_choose.go). The reader
 // finds its key and decodes its body (reading.go). Records that are likely to exist
 // are read in one call (prefetch.go).
 //
@@ -28,7 +28,7 @@ package dedup
 //   - The caller of Process only waits, and then collects the results. It runs
 //     none of the user's code before that, so it can always answer on time.
 //   - One background goroutine reads and plans the batch. It owns every job until
-//     it starts the lanes.
+//     it starts the lanes. Config.Unwrap runs on others, which know no job (loader.go).
 //   - Each lane runs on one goroutine, and owns its jobs from then on.
 //   - Each run of a handler has a goroutine, for which its lane waits (watch.go).
 //

@@ -82,8 +82,8 @@ func (c *copies) sharedResult(j *job) (result Result, ok bool) {
 // sameDelivery reports whether two jobs are one message, delivered twice in a batch.
 func sameDelivery(a, b *job) bool {
 	x, y := &a.delivery, &b.delivery
-	return x.ID != "" && x.ID == y.ID && x.position == y.position && x.Group == y.Group && x.Envelope == y.Envelope && a.kind == b.kind &&
-		bytes.Equal(x.Payload, y.Payload) && maps.Equal(x.Attributes, y.Attributes)
+	return x.ID != "" && x.ID == y.ID && x.position.String() == y.position.String() && x.Group == y.Group && x.Envelope == y.Envelope &&
+		a.kind == b.kind && bytes.Equal(x.Payload, y.Payload) && maps.Equal(x.Attributes, y.Attributes)
 }
 
 // samePayload reports whether two copies have the same kind and payload. A

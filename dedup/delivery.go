@@ -98,7 +98,7 @@ type Delivery struct {
 	// Err rejects the message as unreadable, or ignores it if it is ErrIgnore.
 	Err error
 
-	position string // its place in a body that was split, such as "[2]"
+	position *position
 }
 
 // An Envelope is what the envelopes around a payload said of it. If there were

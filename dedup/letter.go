@@ -13,7 +13,11 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 	if l.batch.sendDeadLetter == nil || ctx.Err() != nil {
 		return result
 	}
-	err := j.letter.Do(ctx, func() error { return l.batch.sendDeadLetter(ctx, j.index, j.identify(result)) })
+	reported := j.identify(result)
+	if j.letter != nil {
+		reported.Err = fmt.Errorf("of the message's events, one was rejected and others may not have run: %w", result.Err)
+	}
+	err := j.letter.Do(ctx, func() error { return l.batch.sendDeadLetter(ctx, j.index, reported) })
 	if err != nil {
 		result.Err = errors.Join(result.Err, fmt.Errorf("dead-lettering: %w", err))
 		return result

@@ -26,14 +26,14 @@ type reader struct {
 	bodyType bodyfit.Type
 	adapter  deliveryAdapter // nil for most body types
 
-	kind             func(*reading) (string, error)
-	kindScheme       string
-	validate         func(*reading) error // nil if Config.Validate is not set
-	keyNeedsPosition bool                 // the key is the same for every event of a split body
-	key              keyReader
-	lane             keyReader // nil if Config.Lane is not set
-	powertoolsID     idReader  // nil unless the records are shared with Powertools
-	fingerprint      func(*reading) string
+	kind            func(*reading) (string, error)
+	kindScheme      string
+	validate        func(*reading) error // nil if Config.Validate is not set
+	keyReadsPayload bool
+	key             keyReader
+	lane            keyReader // nil if Config.Lane is not set
+	powertoolsID    idReader  // nil unless the records are shared with Powertools
+	fingerprint     func(*reading) string
 }
 
 func newReader(cfg Config, newBody func() any) (*reader, error) {
@@ -99,7 +99,7 @@ func (r *reader) bindKey(key Key) (err error) {
 	if err != nil {
 		return err
 	}
-	r.keyNeedsPosition = len(key.paths) == 0 && !key.readsBody
+	r.keyReadsPayload = len(key.paths) > 0 || key.readsBody
 	if key.powertools != nil {
 		r.powertoolsID, err = key.powertools.bind(r, key)
 		if err != nil {

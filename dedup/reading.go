@@ -61,7 +61,8 @@ func dismissal(reason Reason, err error) *Result {
 	return new(rejection(reason, err))
 }
 
-// adapt lets the body type rewrite the delivery. The route is already chosen.
+// adapt lets the body type rewrite the delivery. The route is already chosen
+// (see router.routeOnceAdapted).
 func (r *reader) adapt(m *reading, _ *job) error {
 	if r.adapter != nil && m.delivery.Err == nil {
 		r.adapter.AdaptDelivery(m.delivery)
@@ -141,8 +142,12 @@ func (r *reader) readKey(m *reading, j *job) error {
 	if r.kindInID {
 		idParts = append([]string{m.kind}, parts...)
 	}
-	if r.keyNeedsPosition && m.delivery.position != "" {
-		idParts = append(slices.Clip(idParts), m.delivery.position)
+	position, inherited := r.positionInKey(m, parts)
+	if inherited && r.powertoolsID != nil {
+		return errors.New("the message holds several events, and Powertools has one record for them all; key on a field of each")
+	}
+	if position != "" {
+		idParts = append(slices.Clip(idParts), position)
 	}
 	m.keyID = RecordID(r.consumerName, idParts...)
 	recordID := m.keyID

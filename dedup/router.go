@@ -1,12 +1,11 @@
 package dedup
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sqsonce/sqsonce/internal/canon"
-	"github.com/sqsonce/sqsonce/internal/text"
 )
 
 // NewRouter returns a Consumer for a queue that has several kinds of message; see
@@ -38,7 +37,8 @@ type router struct {
 	others       *route // for every other kind; may be nil
 	ignoreOthers bool
 
-	// forDismissed is the route whose store keeps the marks of messages that reach no route.
+	// forDismissed stands in as the route of messages that reach none. Its store keeps their
+	// marks. One that cannot be fetched may be for any route, so it has the longest RideOut.
 	forDismissed *route
 }
 
@@ -66,7 +66,23 @@ func newRouter(cfg Config, routes []Route) (*router, error) {
 			return nil, fmt.Errorf("the route for %s: %w", spec.describe(), err)
 		}
 	}
-	return r, r.checkSettingsAreUsed(cfg)
+	if err := r.checkSettingsAreUsed(cfg); err != nil {
+		return nil, err
+	}
+	r.forDismissed = new(*r.forDismissed)
+	r.forDismissed.rideOut = r.longestRideOut()
+	return r, nil
+}
+
+// longestRideOut returns zero, which means no limit, if any route has none.
+func (r *router) longestRideOut() (longest time.Duration) {
+	for _, route := range r.routes {
+		if route.rideOut == 0 {
+			return 0
+		}
+		longest = max(longest, route.rideOut)
+	}
+	return longest
 }
 
 func (r *router) add(spec Route, cfg Config, shared *limiter) error {
@@ -113,64 +129,4 @@ func (r *router) checkSettingsAreUsed(cfg Config) error {
 		return errors.New("Config.Outbox needs a transactional or grouped route")
 	}
 	return nil
-}
-
-// choose gives the job its route. If no route is to read it, choose dismisses it.
-func (r *router) choose(m *reading, j *job) {
-	j.route = r.forDismissed
-	if j.delivery.Tombstone {
-		r.chooseForTombstone(j)
-		return
-	}
-	if r.kindReader == nil || j.dismissal != nil {
-		return
-	}
-	if r.kindPath != nil {
-		// This spares the payload a second scan. The route's own scan rejects it if
-		// anything further on makes its kind ambiguous.
-		kind, _ := m.scanner.PeekString(canon.TrimBOM(j.delivery.Payload), r.kindPath)
-		if chosen := r.byKind[kind]; chosen != nil {
-			j.route = chosen
-			return
-		}
-	}
-	m.start(&j.delivery)
-	err := r.kindReader.scan(m)
-	if err == nil {
-		err = r.kindReader.readKind(m, j)
-	}
-	chosen, listed := r.byKind[j.kind]
-	switch {
-	case err != nil:
-		j.dismissal = dismissal(ReasonUnreadable, err)
-	case chosen != nil:
-		j.route = chosen
-	case listed, r.ignoreOthers:
-		j.dismissal = &Result{Outcome: Ignored}
-	default:
-		j.route = cmp.Or(r.others, r.forDismissed)
-		if r.others == nil {
-			j.dismissal = dismissal(ReasonNoRoute, m.withGuess(noRouteError(j.kind)))
-		}
-	}
-}
-
-// chooseForTombstone passes over the route for other kinds, whose handler expects a payload.
-func (r *router) chooseForTombstone(j *job) {
-	chosen, listed := r.byKind[Tombstone]
-	switch {
-	case chosen != nil:
-		j.route = chosen
-	case listed, r.ignoreOthers:
-		j.dismissal = &Result{Outcome: Ignored}
-	default:
-		j.dismissal = dismissal(ReasonNoRoute, errors.New("the message is a tombstone; handle or ignore the kind dedup.Tombstone in a router"))
-	}
-}
-
-func noRouteError(kind string) error {
-	if kind == "" {
-		return errors.New("the message has no kind to route it by; see Config.Kind")
-	}
-	return fmt.Errorf("there is no route for the kind %q", text.Clip(kind, 128))
 }

@@ -230,3 +230,16 @@ func TestARouteThatWaitsForItsRateHoldsNoSharedSlot(t *testing.T) {
 		equal(r.T, "the wait of the other route", r.expect(c, ofKinds(orders("B"), "Mail"), "processed")[0].Duration, 0)
 	})
 }
+
+func TestAMessageWithNoRouteYetWaitsAsLongAsAnyRouteWould(t *testing.T) {
+	for rideOut, want := range map[time.Duration]string{0: "unavailable", 24 * time.Hour: "unavailable", 30 * time.Minute: "dead:expired"} {
+		withRig(t, func(r *rig) {
+			r.cfg.RideOut = rideOut
+			r.cfg.Unwrap = fetching(func(context.Context, []byte, int) ([]byte, error) { return nil, errBoom })
+			c := r.shop(sent, dedup.On("Code", dedup.Field("id"), dedup.Leased(r.store, failing(nil))).With(dedup.Config{RideOut: time.Minute}))
+			b := withDLQ(redelivered(orders("A")), nil)
+			b.Deliveries[0].SentAt = time.Now().Add(-time.Hour)
+			r.expect(c, b, want)
+		})
+	}
+}

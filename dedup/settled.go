@@ -37,11 +37,15 @@ func (j *job) keepsMark() bool { return j.attempt.mayHaveMark }
 // markAttempt returns the attempt through which the job's mark is read and written.
 func (j *job) markAttempt() *attempt {
 	if j.mark.attempt == nil {
-		// The payload is part of the name, as a mark that fits two messages would lose one.
-		arrival := token(j.delivery.ArrivalID + j.delivery.position + "\n" + string(j.delivery.Payload))
-		j.mark.attempt = &attempt{recordID: RecordID(markPrefix+j.route.markScope, arrival), owner: rand.Text()}
+		j.mark.attempt = newMarkAttempt(j.route, &j.delivery)
 	}
 	return j.mark.attempt
+}
+
+func newMarkAttempt(r *route, d *Delivery) *attempt {
+	// The payload is part of the name, as a mark that fits two messages would lose one.
+	arrival := token(d.ArrivalID + d.position.String() + "\n" + string(d.Payload))
+	return &attempt{recordID: RecordID(markPrefix+r.markScope, arrival), owner: rand.Text()}
 }
 
 func (j *job) markFound() bool {

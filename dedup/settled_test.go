@@ -92,3 +92,31 @@ func TestAStaleWorkerCannotCommitASettledMessage(t *testing.T) {
 		r.wantTotal(1)
 	})
 }
+
+func TestAMessageThatWasSettledUnfetchedStaysSettled(t *testing.T) {
+	for name, payload := range map[string]string{"one event": `{"id":"x"}`, "several": `[{"id":"x"},{"id":"y"}]`} {
+		t.Run(name, func(t *testing.T) {
+			recordingModes(t, func(r *rig, worker maker) {
+				var letters atomic.Int64
+				fetchErr := dedup.Permanent(errBoom)
+				r.cfg.Unwrap = append(fetching(func(_ context.Context, body []byte, _ int) ([]byte, error) {
+					if strings.Contains(string(body), "A1") {
+						return []byte(payload), fetchErr
+					}
+					return body, nil
+				}), dedup.Split(""))
+				r.expect(worker(r, nil), arrived("A1 A2", "first", &letters), "dead:unreadable processed")
+
+				fetchErr = nil
+				r.expect(worker(r, nil), redelivered(arrived("A1 A2", "first", &letters)), "dead:unreadable duplicate")
+				r.store.getErr = errDown
+				r.expect(worker(r, nil), redelivered(arrived("A1", "first", &letters)), "unavailable")
+				r.wantRuns("A2")
+				equal(r.T, "letters", letters.Load(), 1)
+
+				r.store.getErr = nil
+				r.expect(worker(r, nil), redelivered(arrived("A1", "redrive", &letters)), "processed")
+			})
+		})
+	}
+}

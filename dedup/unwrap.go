@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 )
 
 // An Unwrapper is a step of [Config.Unwrap]. It returns the events that d holds:
 // usually one, which is d with another Payload. If d is not in its form, it returns
-// d as it is. It may be called concurrently, and more than once for a message.
+// d as it is. It may be called concurrently, and more than once for a message. It must
+// return when ctx ends. Other messages do not wait for a slow one, unless their order
+// requires that.
 //
 // It must not read or make more than limit bytes, and returns [ErrPayloadTooLarge]
 // if it would have to. An error is retried and not counted, as a fetch may fail for
@@ -31,6 +32,9 @@ type unwrapping struct {
 	events []Delivery
 	size   int   // of their payloads
 	err    error // if set, there are no events
+
+	// cutShort means that the batch's time ran out before the message had most of it.
+	cutShort bool
 }
 
 // unwrap opens d's envelopes and runs each step of Config.Unwrap on what they hold.
@@ -89,7 +93,12 @@ func (b *batchRun) open(events []Delivery, d Delivery) []Delivery {
 	if b.openEnvelopes == nil {
 		return append(events, d)
 	}
-	return b.openEnvelopes(events, d)
+	before := len(events)
+	events = b.openEnvelopes(events, d)
+	if opened := events[before:]; len(opened) > 1 {
+		assignPositions(opened, d, d.position)
+	}
+	return events
 }
 
 func runUnwrapper(ctx context.Context, step Unwrapper, d Delivery, limit int) (events []Delivery, err error) {
@@ -101,9 +110,7 @@ func runUnwrapper(ctx context.Context, step Unwrapper, d Delivery, limit int) (e
 		return nil, Permanent(errors.New("a step of Config.Unwrap returned no event; to drop one, it must return ErrIgnore"))
 	}
 	if len(events) > 1 {
-		for i := range events {
-			events[i].position = d.position + "[" + strconv.Itoa(i) + "]"
-		}
+		assignPositions(events, events[0], d.position)
 	}
 	return events, err
 }
@@ -115,8 +122,9 @@ func payloadSize(events []Delivery) (size int) {
 	return size
 }
 
-// unwrapResult is the result of a message that could not be unwrapped.
-func unwrapResult(ctx context.Context, err error, limit int) *Result {
+// result is that of a message that could not be unwrapped.
+func (u unwrapping) result(limit int) *Result {
+	err := u.err
 	deferral, isDeferral := errors.AsType[deferralError](err)
 	switch {
 	case isDeferral:
@@ -125,7 +133,7 @@ func unwrapResult(ctx context.Context, err error, limit int) *Result {
 		return dismissal(ReasonUnreadable, fmt.Errorf("%w; the limit is %d bytes (Config.MaxPayload)", err, limit))
 	case isIgnore(err), wraps[permanentError](err), wraps[*panicError](err):
 		return dismissal(ReasonUnreadable, err)
-	case ctx.Err() != nil:
+	case u.cutShort:
 		return &Result{Outcome: Interrupted, Err: fmt.Errorf("unwrapping the payload: %w", err)}
 	}
 	return &Result{Outcome: Unavailable, Err: fmt.Errorf("unwrapping the payload: %w", err)}

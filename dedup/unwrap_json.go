@@ -20,10 +20,12 @@ import (
 // array. path names the array as for [Field], or is empty if the payload is the array.
 // A payload that has no array there is passed on.
 //
-// Each event has its own key and record. A key that does not read the payload, such
-// as [MessageID], gets the event's position as its last part. The message is
-// acknowledged when all its events are. If one is dead-lettered, the letter holds the
-// whole message, and a redrive finds the finished events to be duplicates.
+// Each event has its own key and record. If they would share a key, such as [MessageID],
+// each but the first gets its position as the key's last part, as in "[1]".
+//
+// The message is acknowledged when all its events are, or when one is dead-lettered.
+// The letter holds the whole message, and others of its events may not have run. A
+// redrive runs those, and finds the finished ones to be duplicates.
 func Split(path string) Unwrapper {
 	var (
 		fields  canon.Fields

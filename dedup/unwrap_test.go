@@ -149,45 +149,6 @@ func TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder(t *testing.T) {
 	})
 }
 
-func TestSplitKeysEachElement(t *testing.T) {
-	for path, form := range map[string]string{"": "%s", "batch.events": `{"batch":{"events":%s}}`} {
-		withRig(t, func(r *rig) {
-			r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split(path)}
-			body := func(array string) string { return fmt.Sprintf(form, array) }
-			b := bodies(body(`[{"id":"a"},{"id":"b"}]`), body(`[{"id":"b"},{"id":"c"}]`), body(`[{"id":"a"}]`), body(`[]`), `{"id":"d"}`)
-			r.expect(r.leased(nil), b, "processed processed duplicate ignored processed")
-			r.wantRunsInAnyOrder("a b c d")
-		})
-	}
-}
-
-func TestSplitElementsDoNotShareTheMessagesKey(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split("")}
-		r.cfg.Key = dedup.MessageID()
-		for _, want := range []string{"processed", "duplicate"} {
-			r.expect(r.leased(nil), bodies(`[{"id":"a"},{"id":"a"}]`), want)
-		}
-		r.wantRuns("a a")
-	})
-}
-
-func TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split("")}
-		c := r.leased(only("b", once(failing(errBoom))))
-		r.expect(c, bodies(`[{"id":"a"},{"id":"b"}]`), "failed")
-		r.expect(c, bodies(`[{"id":"a"},{"id":"b"}]`), "processed")
-
-		var letters atomic.Int64
-		b := bodies(`[{},{"id":"c"},{}]`)
-		b.DeadLetter = arrived("", "", &letters).DeadLetter
-		r.expect(c, b, "dead:no-key")
-		equal(r.T, "letters", letters.Load(), 1)
-		r.wantRunsInAnyOrder("a b b c")
-	})
-}
-
 func TestADecoderCanIgnoreWhatIsNotJSON(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cfg.Decode = func(payload []byte, _ any) error {

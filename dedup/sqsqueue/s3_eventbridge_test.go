@@ -49,10 +49,17 @@ func TestOtherBodyTypesGetTheDetailOfAnS3Event(t *testing.T) {
 	}
 }
 
-func TestARouterRoutesS3EventsByDetailType(t *testing.T) {
+func TestARouterRoutesS3EventsByEitherName(t *testing.T) {
+	for _, kind := range []string{"Object Created", "ObjectCreated:Put"} {
+		t.Run(kind, func(t *testing.T) { routeS3Event(t, kind) })
+	}
+}
+
+func routeS3Event(t *testing.T, kind string) {
 	var got sqsqueue.S3Object
 	router, err := dedup.NewRouter(dedup.Config{Name: "files"},
-		dedup.On("Object Created", dedup.EnvelopeID(), dedup.Repeatable(func(_ context.Context, m dedup.Message[sqsqueue.S3Object]) error {
+		dedup.IgnoreOthers(),
+		dedup.On(kind, dedup.EnvelopeID(), dedup.Repeatable(func(_ context.Context, m dedup.Message[sqsqueue.S3Object]) error {
 			got = m.Body
 			return nil
 		})))
@@ -67,4 +74,9 @@ func TestARouterRoutesS3EventsByDetailType(t *testing.T) {
 	if err != nil || got.Event != "ObjectCreated:Put" {
 		t.Errorf("got %+v, %v", got, err)
 	}
+}
+
+func TestTheRecordsOfOneS3NoticeDoNotShareTheMessagesKey(t *testing.T) {
+	r, _ := typedRig[sqsqueue.S3Object](t, dedup.Config{Key: dedup.MessageID(), Fingerprint: dedup.NoFingerprint()})
+	r.expect(t.Context(), "processed processed", "", message("1", s3(s3Record("a", "0A"), s3Record("b", "0A"))))
 }

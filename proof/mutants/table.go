@@ -97,9 +97,12 @@ func mutants() []mutant {
 		{"route: the kind in its record id", "dedup/reading.go", "if r.kindInID {", "if false {", engine("TestEachKindHasItsOwnRouteAndRecords")},
 		{"route: a group takes no other's message", "dedup/group.go", "sameRoute && j.canJoinGroup()", "j.canJoinGroup()", engine("TestAGroupHoldsTheMessagesOfOneRoute")},
 		{"route: a group passes no other's message", "dedup/group.go", "(l.batch.ordered || !sameRoute)", "l.batch.ordered && sameRoute", engine("TestALaneKeepsItsOrderAcrossRoutes")},
-		{"route: an unknown kind is kept", "dedup/router.go", "r.ignoreOthers:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route",
+		{"route: an unknown kind is kept", "dedup/router_choose.go", "r.ignoreOthers:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route",
 			"r.others == nil:\n\t\tj.dismissal = &Result{Outcome: Ignored}\n\tdefault:\n\t\tj.route", sim},
 		{"wave: a lane stays stopped", "dedup/wave.go", "b.stoppedLanes[l.name] = true", "b.stoppedLanes[l.name] = false", engine("TestLargePayloadsAreLoadedAFewAtATimeAndKeepTheirOrder")},
+		{"wave: a slow load holds its group", "dedup/loader.go", "heldGroups[group] = b.ordered", "heldGroups[group] = false", engine("TestAStalledFetchHoldsUpOnlyThoseBehindItInItsGroup")},
+		{"wave: the mark of a whole message", "dedup/wave.go", "b.readWholeMarks(jobs)", "", engine("TestAMessageThatWasSettledUnfetchedStaysSettled")},
+		{"split: the position in a shared key", "dedup/reading.go", `if position != "" {`, "if false {", engine("TestElementsThatShareAnEnvelopeAreToldApart")},
 		{"split: a message waits for every event", "dedup/account.go", "return 6", "return 0", engine("TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter")},
 
 		// Bulk leases.

@@ -1,0 +1,139 @@
+package dedup
+
+import (
+	"errors"
+	"time"
+)
+
+const (
+	// unwrapWindow is the number of messages that are unwrapped in parallel.
+	unwrapWindow = 100
+
+	// maxPatience is the longest that a wave waits for more of its messages to be unwrapped.
+	maxPatience = time.Second
+)
+
+// A loader makes the waves of a consumer that has Config.Unwrap. A step may fetch a
+// payload, which can be large or slow. So a wave ends when it holds Config.MaxPayload of
+// them, and a message that is slow to load is left for a later wave.
+type loader struct {
+	batch    *batchRun
+	limit    int // Config.MaxPayload
+	patience time.Duration
+
+	jobs     []*job    // of the next wave
+	size     int       // of their payloads
+	startsAt time.Time // when that wave waits no longer
+
+	large *load // the one load that has the whole limit, until it joins a wave
+}
+
+// A load is the unwrapping of one delivery, on a goroutine of its own.
+type load struct {
+	index  int           // in Batch.Deliveries
+	limit  int           // on its payload
+	done   chan struct{} // closed once result is set
+	result unwrapping
+}
+
+func newLoader(b *batchRun) *loader {
+	l := &loader{batch: b, limit: b.consumer.cfg.MaxPayload, patience: maxPatience}
+	if t := b.timetable; t.hasDeadline() {
+		l.patience = min(maxPatience, t.earlyUntil.Sub(t.began)/2)
+	}
+	l.startsAt = time.Now().Add(l.patience)
+	return l
+}
+
+// run unwraps and runs the whole batch.
+func (l *loader) run() {
+	b := l.batch
+	for start := 0; start < len(b.deliveries) && b.canStartWork(); start += unwrapWindow {
+		waiting := l.startWindow(start, min(unwrapWindow, len(b.deliveries)-start))
+		for len(waiting) > 0 && b.wrapUpCtx.Err() == nil {
+			waiting = l.gather(waiting)
+			if len(waiting) > 0 {
+				l.runWave()
+			}
+		}
+	}
+	l.runWave()
+}
+
+// startWindow starts to load that many deliveries. Each gets a share of twice the limit.
+// One that needs more is loaded again, in its turn.
+func (l *loader) startWindow(start, count int) []*load {
+	share := min(l.limit, 2*l.limit/count)
+	loads := make([]*load, count)
+	for i := range loads {
+		loads[i] = &load{index: start + i, limit: share, done: make(chan struct{})}
+	}
+	go inParallel(loads, l.batch.consumer.cfg.Concurrency, l.unwrap)
+	return loads
+}
+
+func (l *loader) unwrap(ld *load) {
+	b := l.batch
+	started := time.Now()
+	ld.result = b.unwrap(b.workCtx, b.deliveries[ld.index], ld.limit)
+	ld.result.cutShort = b.workCtx.Err() != nil && !b.timetable.hadMostOfTheTime(started)
+	close(ld.done)
+}
+
+// gather adds the loads to waves, in order. It returns those that it passed over: the
+// ones that were not ready in time and, in an ordered batch, the rest of their groups.
+func (l *loader) gather(loads []*load) (passedOver []*load) {
+	b := l.batch
+	heldGroups := map[string]bool{}
+	for _, ld := range loads {
+		group := b.deliveries[ld.index].Group
+		if heldGroups[group] || !l.await(ld) {
+			heldGroups[group] = b.ordered
+			passedOver = append(passedOver, ld)
+			continue
+		}
+		l.take(ld)
+		if len(l.jobs) > eventsPerWave || l.size >= l.limit {
+			l.runWave()
+			if !b.canStartWork() {
+				return nil
+			}
+		}
+	}
+	return passedOver
+}
+
+// await reports whether a load ends before the next wave is due.
+func (l *loader) await(ld *load) bool {
+	if !closesWithin(ld.done, time.Until(l.startsAt)) {
+		return false
+	}
+	if !errors.Is(ld.result.err, ErrPayloadTooLarge) || ld.limit == l.limit {
+		return true
+	}
+	if l.large != nil {
+		return false // a second would not fit in memory
+	}
+	l.large = ld
+	ld.limit = l.limit
+	ld.done = make(chan struct{})
+	go l.unwrap(ld)
+	return closesWithin(ld.done, time.Until(l.startsAt))
+}
+
+// take adds a finished load to the next wave.
+func (l *loader) take(ld *load) {
+	l.jobs = l.batch.appendJobs(l.jobs, ld.index, ld.result)
+	l.size += ld.result.size
+	ld.result = unwrapping{}
+	if l.large == ld {
+		l.large = nil
+	}
+}
+
+func (l *loader) runWave() {
+	l.batch.runWave(l.jobs)
+	l.jobs = nil
+	l.size = 0
+	l.startsAt = time.Now().Add(l.patience)
+}

@@ -1,0 +1,97 @@
+package dedup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/sqsonce/sqsonce/internal/canon"
+	"github.com/sqsonce/sqsonce/internal/text"
+)
+
+// choose gives the job its route. If no route is to read it, choose dismisses it.
+func (r *router) choose(m *reading, j *job) {
+	j.route = r.forDismissed
+	if j.delivery.Tombstone {
+		r.chooseForTombstone(j)
+		return
+	}
+	if r.kindReader == nil || j.dismissal != nil {
+		return
+	}
+	if r.kindPath != nil {
+		// This spares the payload a second scan. The route's own scan rejects it if
+		// anything further on makes its kind ambiguous.
+		kind, _ := m.scanner.PeekString(canon.TrimBOM(j.delivery.Payload), r.kindPath)
+		if chosen := r.byKind[kind]; chosen != nil {
+			j.route = chosen
+			return
+		}
+	}
+	var err error
+	j.kind, err = r.readKind(m, &j.delivery)
+	chosen, listed := r.byKind[j.kind]
+	if !listed && err == nil {
+		chosen, listed = r.routeOnceAdapted(j.delivery)
+	}
+	switch {
+	case err != nil:
+		j.dismissal = dismissal(ReasonUnreadable, err)
+	case chosen != nil:
+		j.route = chosen
+	case listed, r.ignoreOthers:
+		j.dismissal = &Result{Outcome: Ignored}
+	default:
+		j.route = cmp.Or(r.others, r.forDismissed)
+		if r.others == nil {
+			j.dismissal = dismissal(ReasonNoRoute, m.withGuess(noRouteError(j.kind)))
+		}
+	}
+}
+
+func (r *router) readKind(m *reading, d *Delivery) (string, error) {
+	m.start(d)
+	if err := r.kindReader.scan(m); err != nil {
+		return "", err
+	}
+	return r.kindReader.kind(m)
+}
+
+// routeOnceAdapted looks up the kind that a handler would see, if its body type rewrites
+// deliveries. So an S3 event has the same route whether or not it came through EventBridge.
+func (r *router) routeOnceAdapted(d Delivery) (chosen *route, listed bool) {
+	for _, candidate := range r.routes {
+		adapter := candidate.reader.adapter
+		if adapter == nil {
+			continue
+		}
+		adapted := d
+		adapter.AdaptDelivery(&adapted)
+		kind, err := r.readKind(new(reading), &adapted)
+		chosen, listed = r.byKind[kind]
+		if err == nil && listed && (chosen == nil || chosen == candidate) {
+			return chosen, true
+		}
+	}
+	return nil, false
+}
+
+// chooseForTombstone passes over the route for other kinds, whose handler expects a payload.
+func (r *router) chooseForTombstone(j *job) {
+	chosen, listed := r.byKind[Tombstone]
+	switch {
+	case chosen != nil:
+		j.route = chosen
+	case listed, r.ignoreOthers:
+		j.dismissal = &Result{Outcome: Ignored}
+	default:
+		j.dismissal = dismissal(ReasonNoRoute, errors.New("the message is a tombstone; handle or ignore the kind dedup.Tombstone in a router"))
+	}
+}
+
+func noRouteError(kind string) error {
+	if kind == "" {
+		return errors.New("the message has no kind to route it by; see Config.Kind")
+	}
+	return fmt.Errorf("there is no route for the kind %q", text.Clip(kind, 128))
+}
