@@ -38,7 +38,8 @@ type worker struct {
 }
 
 // Consume runs the consumer until ctx ends. It then lets running handlers finish,
-// commits, leaves the group, and returns nil.
+// commits, leaves the group, and returns nil. Even if the brokers do not answer, it waits
+// no longer than Config.Drain plus three times Config.Timeout.
 //
 // It returns an error only at the start, for a wrong setting, brokers that it cannot
 // reach or a missing topic. After that it retries for as long as it takes.
@@ -105,6 +106,7 @@ func (w *worker) options(connected context.Context) []kgo.Opt {
 		kgo.OnPartitionsAssigned(w.onAssigned),
 		kgo.OnPartitionsRevoked(w.onRevoked),
 		kgo.OnPartitionsLost(w.onLost),
+		kgo.WithHooks(connectHook{w}),
 	})
 }
 

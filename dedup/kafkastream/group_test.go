@@ -60,17 +60,22 @@ func rebalance(r *rig) {
 	}
 }
 
-func lostPartition(r *rig) {
-	r.send(0, "a1", "a2", "a3")
-	g := newGate()
-	r.start(g.handle)
-	r.eventually("it is at work", func() bool { return g.entered.has("a2") })
+// expelMember removes the only member of the group.
+func (r *rig) expelMember() {
 	expel := kmsg.NewPtrLeaveGroupRequest()
 	expel.Group = r.cfg.Group
 	expel.Members = []kmsg.LeaveGroupRequestMember{{MemberID: r.group().Members[0].MemberID}}
 	response, err := expel.RequestWith(r.Context(), r.kafka)
 	r.check(err)
 	r.check(kerr.ErrorForCode(response.Members[0].ErrorCode))
+}
+
+func lostPartition(r *rig) {
+	r.send(0, "a1", "a2", "a3")
+	g := newGate()
+	r.start(g.handle)
+	r.eventually("it is at work", func() bool { return g.entered.has("a2") })
+	r.expelMember()
 
 	r.eventually("it has joined again, and is at work", func() bool { return len(g.entered.all()) == 4 })
 	want(r, "the handlers", g.entered.String(), "a1 a2 cancelled a2")

@@ -40,7 +40,9 @@ func (p *partition) settle(fetched []*kgo.Record) (rest []*kgo.Record) {
 		OnPass: func(settled []bool, results []dedup.Result) {
 			endPass()
 			p.noteOutage(results)
-			if n := b.checkpoint(settled); n > committed && p.commit(fetched[n-1]) {
+			// A partition that is stopping commits only below. Two tries at a silent broker
+			// would take so long that drain would report a stuck handler.
+			if n := b.checkpoint(settled); n > committed && p.open.Err() == nil && p.commit(fetched[n-1]) {
 				committed = n
 			}
 			// A wait that a handler asks for can be of any length, and must not look like a stall.
