@@ -106,7 +106,7 @@ func (w *worker) options(connected context.Context) []kgo.Opt {
 		kgo.OnPartitionsAssigned(w.onAssigned),
 		kgo.OnPartitionsRevoked(w.onRevoked),
 		kgo.OnPartitionsLost(w.onLost),
-		kgo.WithHooks(connectHook{w}),
+		kgo.WithHooks(brokerHooks{w}),
 	})
 }
 

@@ -46,6 +46,7 @@ func TestOnABroker(t *testing.T) {
 		"outage: connections go silent":              brokerIsSilent,
 		"outage: silence outlasts the session":       brokerIsSilentPastTheSession,
 		"outage: only the leader refuses":            leaderRefuses,
+		"outage: only fetches go unanswered":         leaderIsSilent,
 		"outage: a record is not blamed":             outagesAreNotFailures,
 		"outage: a shutdown while refused":           shutdownWhileRefused,
 		"outage: a shutdown in silence":              shutdownWhileSilent,

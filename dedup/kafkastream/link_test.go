@@ -17,7 +17,8 @@ import (
 // A link is the network between a worker and the broker. It is a dialer and not a proxy,
 // since a client goes on to the address that the broker gives for itself.
 type link struct {
-	silent atomic.Bool
+	silent        atomic.Bool
+	silentFetches atomic.Bool // only connections that have fetched are silent
 
 	mu       sync.Mutex
 	refusing bool
@@ -75,6 +76,7 @@ func (l *link) restore() {
 	defer l.mu.Unlock()
 	l.refusing = false
 	l.silent.Store(false)
+	l.silentFetches.Store(false)
 }
 
 // hasConns reports whether it has accepted a connection since the last call of refuse.
@@ -93,7 +95,7 @@ type linkConn struct {
 }
 
 func (c *linkConn) drops() bool {
-	if c.link.silent.Load() {
+	if c.link.silent.Load() || c.link.silentFetches.Load() && c.fetched.Load() {
 		c.dropped.Store(true)
 	}
 	return c.dropped.Load()

@@ -86,13 +86,23 @@ func rideOut(r *rig, l *link, cut func(), symptom string) {
 // heartbeats and the check of the topics.
 func leaderRefuses(r *rig) {
 	l := r.newLink()
+	loseLeader(r, l, l.refuseFetches, "cannot connect to a broker")
+}
+
+func leaderIsSilent(r *rig) {
+	l := r.newLink()
+	r.cfg.Options = append(r.cfg.Options, kgo.RequestTimeoutOverhead(2*time.Second), kgo.FetchMaxWait(200*time.Millisecond))
+	loseLeader(r, l, func() { l.silentFetches.Store(true) }, "a broker did not answer a fetch")
+}
+
+func loseLeader(r *rig, l *link, cut func(), symptom string) {
 	r.send(0, "a1")
 	r.start(succeed)
 	r.awaitCommit(0, 1)
 
-	l.refuseFetches()
+	cut()
 	r.send(0, "a2")
-	r.awaitLog(`msg="cannot connect to a broker" broker=` + r.cfg.Brokers[0])
+	r.awaitLog(fmt.Sprintf("msg=%q broker=%s", symptom, r.cfg.Brokers[0]))
 	want(r, "Health has an error", r.cfg.Health.Status().LastError != "", true)
 
 	l.restore()

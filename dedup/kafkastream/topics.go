@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sqsonce/sqsonce/internal/backoff"
@@ -31,18 +29,6 @@ func (w *worker) watch(ctx context.Context) {
 			w.readRetention(ctx)
 		}
 	}
-}
-
-// A connectHook reports each failure to connect. Any broker can answer watch, so nothing
-// else would tell of a partition whose leader alone is unreachable.
-type connectHook struct{ worker *worker }
-
-func (h connectHook) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) {
-		return
-	}
-	address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-	h.worker.warn("cannot connect to a broker", err, "broker", address)
 }
 
 func (w *worker) checkTopics(ctx context.Context) error {
