@@ -33,7 +33,8 @@ func OrderedBatch(payloads ...string) dedup.Batch {
 }
 
 // WithKinds returns b with a kind for each delivery, in order, as their envelopes
-// would give them. It panics unless there are as many kinds as deliveries.
+// would give them. A Config.Kind that reads a field or an attribute does not see them.
+// It panics unless there are as many kinds as deliveries.
 func WithKinds(b dedup.Batch, kinds ...string) dedup.Batch {
 	if len(kinds) != len(b.Deliveries) {
 		panic(fmt.Sprintf("deduptest: %d kinds for %d deliveries", len(kinds), len(b.Deliveries)))

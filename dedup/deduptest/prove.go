@@ -36,8 +36,10 @@ type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 // Sending an outbox counts as a store call, as does each call that a step makes
 // to [Run.Store].
 //
-// It fails t with the name of each schedule that broke the invariant. cfg should
-// be the consumer's real configuration; Prove replaces its clock. It also turns off
+// It fails t with the name of each schedule that broke the invariant. It also fails t
+// if every message is rejected or dropped before a handler, since that proves nothing.
+//
+// cfg should be the consumer's real configuration; Prove replaces its clock. It also turns off
 // RideOut and Rate, which only put messages off, and wait on the real clock to do so.
 // So a message that always fails is exhausted, as it is among healthy traffic.
 //

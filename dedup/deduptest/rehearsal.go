@@ -2,6 +2,7 @@ package deduptest
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -24,22 +25,30 @@ type strand []dedup.Delivery
 func (p proof) rehearse() (rehearsal, error) {
 	seen := rehearsal{deliveries: p.batch.Deliveries}
 	isRouter := false
+	var results, events []dedup.Result
 	err := p.try(func(r *Run) {
 		ctx := whenStaged(r.ctx, func(messages int) { seen.largestGroup = max(seen.largestGroup, messages) })
 		ctx = withFault(ctx, func(_ int, name string, call func() error) error {
 			seen.calls = append(seen.calls, name)
 			return call()
 		})
-		results := r.invoke(ctx, r.worker(1), r.left)
+		results, events = r.invokeAndListEvents(ctx, r.worker(1), r.left)
 		r.settle(results)
 		seen.strands = strandsOf(p.batch, results)
 		seen.perWorker = r.build != nil || r.routes != nil
 		isRouter = r.routes != nil
 	})
-	if err == nil && (len(seen.calls) == 0 || isRouter) {
-		err = p.checkNoStoreIsHidden()
+	switch {
+	case results == nil: // the set-up was refused, so nothing was delivered
+		return seen, err
+	case !slices.ContainsFunc(events, passedReading):
+		return seen, errors.Join(withOutcomes(errNoHandlerRan, results), err)
+	case err != nil:
+		return seen, withOutcomes(err, results)
+	case len(seen.calls) == 0 || isRouter:
+		return seen, p.checkNoStoreIsHidden()
 	}
-	return seen, err
+	return seen, nil
 }
 
 // checkNoStoreIsHidden is for a mode or route that makes no store calls. Repeatable
