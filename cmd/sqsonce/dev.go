@@ -125,7 +125,7 @@ that conflict on a standard queue, either may come first.`,
 	f.StringVar(&o.groupField, "group-field", "", "with --fifo, take each message's group from this `FIELD` of its body, such as detail.account")
 	f.IntVar(&o.Workers, "workers", local.DefaultWorkers, "number of function processes")
 	f.IntVar(&o.BatchSize, "batch-size", local.DefaultBatchSize, "most messages in one invocation")
-	f.DurationVar(&o.Timeout, "timeout", local.DefaultTimeout, "the function's timeout")
+	f.DurationVar(&o.Timeout, "timeout", local.DefaultTimeout, "the function's timeout, which also limits a handler's Config.Timeout")
 	f.DurationVar(&o.Visibility, "visibility", 0, "the queue's visibility timeout (default: the function's timeout plus 1s)")
 	f.IntVar(&o.MaxReceives, "max-receives", local.DefaultMaxReceives, "receives before SQS dead-letters a message")
 	f.StringVar(&o.Endpoint, "endpoint", "", "use the emulator at `URL`, such as LocalStack or MiniStack, instead of the embedded one")

@@ -63,9 +63,8 @@ func (o devOptions) run(cmd *cobra.Command, dir string) (err error) {
 		o.Endpoint, stop = emulator.StartWithFIFOAttributes()
 		defer stop()
 	}
-	if o.verbose || o.debug || messages == nil {
-		o.Log = status.println
-	}
+	quiet := messages != nil && !o.verbose && !o.debug
+	o.Log = o.functionLog(status, quiet)
 	if o.debug {
 		status.println(o.debugInstructions())
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -61,5 +62,28 @@ func TestGivenClone(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "-C", dir, "list", "-m", "-f", "{{.Dir}}", module).CombinedOutput()
 	if err != nil || strings.TrimSpace(string(out)) != clone {
 		t.Errorf("the project uses %s (%v), want %s", out, err, clone)
+	}
+}
+
+func TestMakeDevHasTheTemplatesTimeout(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := Create(t.Context(), dir, Options{Name: "shop", Clone: "../../../.."}); err != nil {
+		t.Fatal(err)
+	}
+	seconds := func(name, pattern string) string {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		match := regexp.MustCompile(pattern).FindSubmatch(text)
+		if match == nil {
+			t.Fatalf("%s has no timeout:\n%s", name, text)
+		}
+		return string(match[1])
+	}
+	deployed := seconds("template.yaml", ` Timeout: (\d+)`)
+	local := seconds("Makefile", `sqsonce dev .* --timeout (\d+)s`)
+	if local != deployed {
+		t.Errorf("make dev allows %s s, and the template %s s", local, deployed)
 	}
 }
