@@ -132,6 +132,9 @@ func (o recordChange) run(cmd *cobra.Command, args []string, change records.Chan
 	}
 	fmt.Fprintln(cmd.ErrOrStderr())
 	printRecord(cmd.OutOrStdout(), after)
+	if change == records.SendOutbox {
+		fmt.Fprintln(cmd.ErrOrStderr(), "\nThe outbox was sent.")
+	}
 	if change != records.Forget {
 		fmt.Fprintln(cmd.ErrOrStderr(), "\nIf its message is in the dead-letter queue, send it back with sqsonce dlq redrive.")
 	} else if shown.State == dedup.StateDone && shown.Type == records.Message {

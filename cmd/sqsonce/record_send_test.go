@@ -44,7 +44,8 @@ func TestAnUnsentOutboxIsShownAndSent(t *testing.T) {
 	s.expect(1, "record send --stack shop o-1", sender.asked[0].ID) // nobody says yes
 	s.expect(1, "record send --stack shop o-2 --yes", "were not sent")
 	s.expect(0, "record get --stack shop o-2", "committed")
-	s.expect(0, "record send --stack shop o-1 --yes", "done")
+	s.expect(0, "record send --stack shop o-1 --yes", "done", "The outbox was sent.")
+	s.expect(0, "explain --stack shop o-1", "or sent its outbox with record send", "Nothing is left to send.")
 	s.expect(1, "record send --stack shop o-1 --yes", "no unsent messages")
 
 	out, err := sqs.NewFromConfig(s.cfg).ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &next, MaxNumberOfMessages: 10, MessageAttributeNames: []string{"All"}})

@@ -55,7 +55,8 @@ func (e Entry) messageMeaning() string {
 	}
 	switch {
 	case e.Resolved:
-		return "An operator settled it as done. Copies are acknowledged as duplicates."
+		// Both repairs leave the same record.
+		return "An operator settled it as done, or sent its outbox with record send; the record does not say which. Nothing is left to send. Copies are acknowledged as duplicates."
 	case e.Doubt && e.doubtWasSettled():
 		return "The effect happened. An earlier attempt stopped at a step that an operator settled, so only work outside the steps can have been repeated."
 	case e.Doubt:
