@@ -51,6 +51,23 @@ func TestDevChaos(t *testing.T) {
 	}
 }
 
+func TestDevSaysHowToGiveBodiesThatAreNotJSON(t *testing.T) {
+	const event = `{"Records":[{"eventSource":"aws:sqs","body":"..."}]}`
+	const lines = "H4sIAAAA\nH4sIAAAB\n"
+	file := filepath.Join(t.TempDir(), "raw.txt")
+	if err := os.WriteFile(file, []byte(lines), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{file, "-"} {
+		if status, out := dev(t, lines, bare, "-m", name); status != 1 || !strings.Contains(out, "line 1: not valid JSON") || !strings.Contains(out, event) {
+			t.Errorf("%s: status %d; want the error and %s in:\n%s", name, status, event, out)
+		}
+	}
+	if _, out := dev(t, "", bare, "--seed", file); !strings.Contains(out, "not valid JSON") || strings.Contains(out, event) {
+		t.Errorf("want the error alone for a seed, which holds no bodies:\n%s", out)
+	}
+}
+
 func TestDevErrors(t *testing.T) {
 	broken := t.TempDir()
 	for name, text := range map[string]string{"go.mod": "module broken\n", "main.go": "package main\nfunc main() { missing() }\n"} {

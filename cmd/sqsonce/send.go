@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -126,7 +127,8 @@ func (o *sendOptions) prepare(cmd *cobra.Command, name, queueURL string) (*sendJ
 // loadMessages reads a message file, where - is standard input. Ctrl-C ends a read that is waiting on the terminal.
 func loadMessages(ctx context.Context, name string, stdin io.Reader) (*msgfile.File, error) {
 	if name != "-" {
-		return msgfile.LoadFile(name)
+		file, err := msgfile.LoadFile(name)
+		return file, withBodyHint(err)
 	}
 	var file *msgfile.File
 	done := make(chan error, 1)
@@ -140,10 +142,19 @@ func loadMessages(ctx context.Context, name string, stdin io.Reader) (*msgfile.F
 		return nil, ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", inputName(name), err)
+			return nil, fmt.Errorf("%s: %w", inputName(name), withBodyHint(err))
 		}
 		return file, nil
 	}
+}
+
+// withBodyHint adds to a JSON syntax error how to give other bodies. It leaves any other error, or nil, as it is.
+func withBodyHint(err error) error {
+	if _, ok := errors.AsType[*json.SyntaxError](err); !ok {
+		return err
+	}
+	const event = `{"Records":[{"eventSource":"aws:sqs","body":"..."}]}`
+	return fmt.Errorf("%w; to give bodies that are not JSON, such as base64, put them in a saved Lambda event: %s", err, event)
 }
 
 func inputName(name string) string {
