@@ -37,7 +37,7 @@ type Setup func(r *Run) (mode dedup.Mode, invariant func() error)
 // to [Run.Store].
 //
 // It fails t with the name of each schedule that broke the invariant. It also fails t
-// if every message is rejected or dropped before a handler, since that proves nothing.
+// if a router gives no message to a handler, since that proves nothing.
 //
 // cfg should be the consumer's real configuration; Prove replaces its clock. It also turns off
 // RideOut and Rate, which only put messages off, and wait on the real clock to do so.

@@ -64,3 +64,9 @@ func TestABrokenFirstDeliveryShowsItsOutcomes(t *testing.T) {
 	const want = `schedule "delivered once": charged 100, want 120; the outcomes were ["processed" "rejected: no-key"], and the first error was: `
 	wantVerdict(t, want, settings, deduptest.Batch(`{"id":"o-1","cents":100}`, `{"cents":20}`), charging)
 }
+
+func TestAConsumerCanBeProvedOnUnreadableMessagesAlone(t *testing.T) {
+	wantVerdict(t, "", settings, deduptest.Batch(`{`), func(r *deduptest.Run) (dedup.Mode, func() error) {
+		return dedup.Leased(r.Store(), func(context.Context, message) error { return nil }), alwaysHolds
+	})
+}

@@ -16,6 +16,9 @@ type rehearsal struct {
 	calls        []string // to the store
 	largestGroup int      // the most messages in one transaction; 0 if there was none
 	perWorker    bool     // each worker has a mode of its own
+
+	// Without a router, a batch that reaches no handler may be a test of unreadable messages.
+	reachedHandler bool
 }
 
 // A strand is messages that keep their order in every schedule: a FIFO group, the
@@ -38,10 +41,11 @@ func (p proof) rehearse() (rehearsal, error) {
 		seen.perWorker = r.build != nil || r.routes != nil
 		isRouter = r.routes != nil
 	})
+	seen.reachedHandler = slices.ContainsFunc(events, passedReading)
 	switch {
 	case results == nil: // the set-up was refused, so nothing was delivered
 		return seen, err
-	case !slices.ContainsFunc(events, passedReading):
+	case isRouter && !seen.reachedHandler:
 		return seen, errors.Join(withOutcomes(errNoHandlerRan, results), err)
 	case err != nil:
 		return seen, withOutcomes(err, results)
@@ -99,6 +103,9 @@ func strandsOf(batch dedup.Batch, results []dedup.Result) []strand {
 
 // gaps says what no schedule could try, and how to let it.
 func (seen rehearsal) gaps() []string {
+	if !seen.reachedHandler {
+		return []string{"no message reached the handler; check their keys and bodies"}
+	}
 	var gaps []string
 	if !seen.perWorker {
 		gaps = append(gaps, "all workers shared one handler, so what it keeps in memory survived every restart; build it in Run.PerWorker")
