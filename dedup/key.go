@@ -15,13 +15,14 @@ import (
 // A Key says what makes two messages the same. A message whose key, or any part
 // of it, is missing, null, empty or blank is rejected. Keys are joined with [Key.And].
 type Key struct {
-	name      string   // says where it is read from; a stored kind's scheme depends on it, so it must never change
-	paths     []string // the payload's fields that it is made of
-	optional  bool
-	usesKind  bool
-	readsBody bool // other than through paths
-	noKind    bool
-	bind      func(r *reader) (keyReader, error)
+	name         string   // says where it is read from; a stored kind's scheme depends on it, so it must never change
+	paths        []string // the payload's fields that it is made of
+	optional     bool
+	usesKind     bool
+	readsBody    bool // other than through paths
+	noKind       bool
+	namesMessage bool // a part of it is the queue's own mark of a message, such as its id
+	bind         func(r *reader) (keyReader, error)
 
 	source     keySource
 	attribute  string            // its name, if that is the source
@@ -71,12 +72,13 @@ func Field(paths ...string) Key {
 // The result has other record ids than k, so k's records do not count for it.
 func (k Key) And(more Key) Key {
 	return Key{
-		name:      k.name + " and " + more.name,
-		paths:     slices.Concat(k.paths, more.paths),
-		optional:  k.optional || more.optional,
-		readsBody: k.readsBody || more.readsBody,
-		usesKind:  k.usesKind || more.usesKind,
-		bind:      func(r *reader) (keyReader, error) { return bindBoth(r, k, more) },
+		name:         k.name + " and " + more.name,
+		paths:        slices.Concat(k.paths, more.paths),
+		optional:     k.optional || more.optional,
+		readsBody:    k.readsBody || more.readsBody,
+		usesKind:     k.usesKind || more.usesKind,
+		namesMessage: k.namesMessage || more.namesMessage,
+		bind:         func(r *reader) (keyReader, error) { return bindBoth(r, k, more) },
 	}
 }
 

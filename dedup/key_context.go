@@ -22,7 +22,7 @@ func Attribute(name string) Key {
 // MessageID keys on the queue's id for the message. It catches redelivery, but
 // not a producer that sends twice, nor every redrive. Prefer any other key.
 func MessageID() Key {
-	k := contextKey("the message id", func(m *reading) string {
+	k := messageKey("the message id", func(m *reading) string {
 		if m.delivery.OriginalID != "" {
 			return m.delivery.OriginalID
 		}
@@ -35,12 +35,12 @@ func MessageID() Key {
 // DeduplicationID keys on [Message.DeduplicationID]. SQS itself honours that id
 // for only five minutes.
 func DeduplicationID() Key {
-	return contextKey("the deduplication id", func(m *reading) string { return m.delivery.DeduplicationID })
+	return messageKey("the deduplication id", func(m *reading) string { return m.delivery.DeduplicationID })
 }
 
 // SentTime keys on [Message.SentAt]. A resend and a redrive each have a new time.
 func SentTime() Key {
-	return contextKey("the time of sending", func(m *reading) string { return timeKey(m.delivery.SentAt) })
+	return messageKey("the time of sending", func(m *reading) string { return timeKey(m.delivery.SentAt) })
 }
 
 // EnvelopeID keys on the id of the innermost envelope around the payload. It
@@ -88,6 +88,13 @@ func contextKey(name string, get func(*reading) string) Key {
 			return parts, checkParts(name, parts)
 		}, nil
 	}}
+}
+
+// messageKey is contextKey for what the queue says of a whole message.
+func messageKey(name string, get func(*reading) string) Key {
+	k := contextKey(name, get)
+	k.namesMessage = true
+	return k
 }
 
 // timeKey spells an instant the same way in every time zone.

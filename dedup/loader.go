@@ -9,6 +9,9 @@ const (
 	// unwrapWindow is the number of messages that are unwrapped in parallel.
 	unwrapWindow = 100
 
+	// eventOverhead is about the memory, in bytes, that an event takes beside its payload.
+	eventOverhead = 512
+
 	// maxPatience is the longest that a wave waits for more of its messages to be unwrapped.
 	maxPatience = time.Second
 )
@@ -76,6 +79,9 @@ func (l *loader) unwrap(ld *load) {
 	b := l.batch
 	started := time.Now()
 	ld.result = b.unwrap(b.workCtx, b.deliveries[ld.index], ld.limit)
+	if ld.limit < l.limit && len(ld.result.events)*eventOverhead > ld.limit {
+		ld.result = unwrapping{err: ErrPayloadTooLarge}
+	}
 	ld.result.cutShort = b.workCtx.Err() != nil && !b.timetable.hadMostOfTheTime(started)
 	close(ld.done)
 }

@@ -3,7 +3,9 @@ package dedup_test
 import (
 	"bytes"
 	"context"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -92,5 +94,22 @@ func advanceWhileFetching(t *testing.T, concurrency int) {
 			r.Errorf("%d messages ran, with %d fetched at a time", done, concurrency)
 		}
 		r.wantRuns(strings.Join(keys[:done], " "))
+	})
+}
+
+func TestBodiesOfManyEventsAreNotAllKeptSplitAtOnce(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var splits atomic.Int64
+		r.cfg.Unwrap = []dedup.Unwrapper{func(ctx context.Context, d dedup.Delivery, limit int) ([]dedup.Delivery, error) {
+			if limit == 8<<20 {
+				splits.Add(1)
+			}
+			return dedup.Split("")(ctx, d, limit)
+		}}
+		payloads := slices.Repeat([]string{`{"id":"small"}`}, 100)
+		payloads[0] = "[" + strings.Repeat(`{"id":"a"},`, 999) + `{"id":"a"}]`
+		r.leased(nil).Process(r.Context(), bodies(payloads...))
+		equal(r.T, "bodies that were split in their turn", splits.Load(), 1)
+		r.wantRunsInAnyOrder("a small")
 	})
 }

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -18,6 +19,36 @@ func assignPositions(events []Delivery, shared Delivery, outer *position) {
 	for i := range events {
 		events[i].position = &position{index: i, outer: outer, shared: &shared}
 	}
+}
+
+// sharedBy returns the context that all the events have alike.
+func sharedBy(events []Delivery) Delivery {
+	shared := events[0]
+	shared.Attributes = maps.Clone(shared.Attributes)
+	for i := range events {
+		event := &events[i]
+		if !slices.Equal(event.EnvelopeID, shared.EnvelopeID) {
+			shared.EnvelopeID = nil
+		}
+		shared.Envelope = shared.Envelope.inCommonWith(event.Envelope)
+		maps.DeleteFunc(shared.Attributes, func(name, value string) bool { return event.Attributes[name] != value })
+	}
+	return shared
+}
+
+func (e Envelope) inCommonWith(other Envelope) Envelope {
+	return Envelope{
+		ID: ifEqual(e.ID, other.ID), Type: ifEqual(e.Type, other.Type), Source: ifEqual(e.Source, other.Source),
+		Topic: ifEqual(e.Topic, other.Topic), Subject: ifEqual(e.Subject, other.Subject), Time: ifEqual(e.Time, other.Time),
+	}
+}
+
+// ifEqual returns the value that a and b both have, or else zero.
+func ifEqual[T comparable](a, b T) (value T) {
+	if a == b {
+		return a
+	}
+	return value
 }
 
 // String returns a position such as "[2]" or, after two splits, "[2][0]".
@@ -39,7 +70,10 @@ func (r *reader) positionInKey(m *reading, key []string) (part string, inherited
 	if r.keyReadsPayload {
 		return "", false
 	}
-	for p := m.delivery.position; p != nil && r.givesKey(m, p.shared, key); p = p.outer {
+	for p := m.delivery.position; p != nil; p = p.outer {
+		if !r.keyNamesMessage && !r.givesKey(m, p.shared, key) {
+			break
+		}
 		inherited = true
 		if p.index > 0 || part != "" {
 			part = p.ownIndex() + part

@@ -30,6 +30,7 @@ type reader struct {
 	kindScheme      string
 	validate        func(*reading) error // nil if Config.Validate is not set
 	keyReadsPayload bool
+	keyNamesMessage bool // so it cannot tell apart the events of a split body
 	key             keyReader
 	lane            keyReader // nil if Config.Lane is not set
 	powertoolsID    idReader  // nil unless the records are shared with Powertools
@@ -100,6 +101,7 @@ func (r *reader) bindKey(key Key) (err error) {
 		return err
 	}
 	r.keyReadsPayload = len(key.paths) > 0 || key.readsBody
+	r.keyNamesMessage = key.namesMessage
 	if key.powertools != nil {
 		r.powertoolsID, err = key.powertools.bind(r, key)
 		if err != nil {

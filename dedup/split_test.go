@@ -3,6 +3,7 @@ package dedup_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,16 +50,18 @@ func TestASplitMessageStaysUntilEveryEventIsDoneAndHasOneLetter(t *testing.T) {
 	})
 }
 
+func cloudEventOf(id string) string {
+	return fmt.Sprintf(`{"specversion":"1.0","id":%[1]q,"source":"s","type":"T","subject":%[1]q,"data":{"id":%[1]q}}`, id)
+}
+
 func TestAnElementWithAKeyOfItsOwnIsTheSameAtAnyPosition(t *testing.T) {
-	event := func(id string) string {
-		return fmt.Sprintf(`{"specversion":"1.0","id":%[1]q,"source":"s","type":"T","subject":%[1]q,"data":{"id":%[1]q}}`, id)
-	}
+	a, b := cloudEventOf("a"), cloudEventOf("b")
 	for _, key := range []dedup.Key{dedup.EnvelopeID(), dedup.Subject(), dedup.Kind().And(dedup.Subject())} {
 		withRig(t, func(r *rig) {
 			r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split(""), dedup.CloudEvents()}
 			r.cfg.Key = key
-			r.expect(r.leased(nil), bodies("["+event("a")+","+event("b")+"]"), "processed")
-			r.expect(r.leased(nil), bodies("["+event("b")+","+event("a")+"]", event("b")), "duplicate duplicate")
+			r.expect(r.leased(nil), bodies("["+a+","+b+"]"), "processed")
+			r.expect(r.leased(nil), bodies("["+b+","+a+"]", b), "duplicate duplicate")
 			r.wantRunsInAnyOrder("a b")
 		})
 	}
@@ -78,6 +81,36 @@ func TestElementsThatShareAnEnvelopeAreToldApart(t *testing.T) {
 			r.expect(r.leased(nil), bodies(body), "processed")
 			r.expect(r.leased(nil), bodies(body), "duplicate")
 			r.wantRunsInAnyOrder("a b c d")
+		})
+	}
+}
+
+func TestAKeyThatNamesTheMessageAlwaysTellsItsElementsApart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Unwrap = []dedup.Unwrapper{dedup.Split(""), dedup.CloudEvents()}
+		r.cfg.Key = dedup.MessageID().And(dedup.EnvelopeType())
+		r.cfg.Fingerprint = dedup.NoFingerprint()
+		r.expect(r.leased(nil), bodies("["+cloudEventOf("a")+","+cloudEventOf("b")+"]"), "processed")
+		r.wantRunsInAnyOrder("a b")
+	})
+}
+
+func TestAnEventThatOneBodyRepeatsUnderItsOwnIDRunsOnce(t *testing.T) {
+	for _, key := range []dedup.Key{dedup.EnvelopeID(), dedup.Subject(), dedup.Attribute("id")} {
+		withRig(t, func(r *rig) {
+			r.cfg.Key = key
+			r.cfg.Unwrap = []dedup.Unwrapper{func(_ context.Context, d dedup.Delivery, _ int) (events []dedup.Delivery, _ error) {
+				for id := range strings.FieldsSeq(string(d.Payload)) {
+					d.Payload = fmt.Appendf(nil, `{"id":%q}`, id)
+					d.EnvelopeID = []string{id}
+					d.Envelope.Subject = id
+					d.Attributes = map[string]string{"id": id}
+					events = append(events, d)
+				}
+				return events, nil
+			}}
+			r.expect(r.leased(nil), bodies("a a b b"), "processed")
+			r.wantRunsInAnyOrder("a b")
 		})
 	}
 }

@@ -96,7 +96,9 @@ func (b *batchRun) open(events []Delivery, d Delivery) []Delivery {
 	before := len(events)
 	events = b.openEnvelopes(events, d)
 	if opened := events[before:]; len(opened) > 1 {
-		assignPositions(opened, d, d.position)
+		shared := sharedBy(opened)
+		shared.EnvelopeID = nil // each record of a notice has its own, even if two are equal
+		assignPositions(opened, shared, d.position)
 	}
 	return events
 }
@@ -110,7 +112,7 @@ func runUnwrapper(ctx context.Context, step Unwrapper, d Delivery, limit int) (e
 		return nil, Permanent(errors.New("a step of Config.Unwrap returned no event; to drop one, it must return ErrIgnore"))
 	}
 	if len(events) > 1 {
-		assignPositions(events, events[0], d.position)
+		assignPositions(events, sharedBy(events), d.position)
 	}
 	return events, err
 }

@@ -80,3 +80,13 @@ func TestTheRecordsOfOneS3NoticeDoNotShareTheMessagesKey(t *testing.T) {
 	r, _ := typedRig[sqsqueue.S3Object](t, dedup.Config{Key: dedup.MessageID(), Fingerprint: dedup.NoFingerprint()})
 	r.expect(t.Context(), "processed processed", "", message("1", s3(s3Record("a", "0A"), s3Record("b", "0A"))))
 }
+
+func TestTheRecordsOfOneS3NoticeDoNotShareTheirTopicsKey(t *testing.T) {
+	r, _ := typedRig[sqsqueue.S3Object](t, dedup.Config{Key: dedup.Topic()})
+	r.expect(t.Context(), "processed processed", "", message("1", sns("n1", s3(s3Record("a", "0A"), s3Record("b", "0A")))))
+}
+
+func TestARecordThatOneS3NoticeRepeatsRunsOnce(t *testing.T) {
+	r, _ := typedRig[sqsqueue.S3Object](t, dedup.Config{Key: dedup.EnvelopeID()})
+	r.expect(t.Context(), "processed duplicate", "", message("1", s3(s3Record("a", "0A"), s3Record("a", "0A"))))
+}
