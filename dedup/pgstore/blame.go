@@ -2,8 +2,12 @@ package pgstore
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -31,14 +35,25 @@ func ours(err error) error {
 // theirs classifies an error from the handler. It becomes dedup.ErrRefused, which
 // blames the handler, unless the cause was contention or a database outage.
 func theirs(ctx context.Context, conn *pgx.Conn, err error) error {
-	// pgx closes the connection when the handler's own time limit cuts a statement short.
-	impatient := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
-	lost := conn.IsClosed() && !impatient && !tookTooLong(err)
+	// pgx also closes the connection for the handler's own faults, such as a time limit
+	// that cuts a statement short, or a value in a batch that cannot be encoded.
+	lost := conn.IsClosed() && (ctx.Err() != nil || tellsOfALostConnection(err))
+	lost = lost && !tookTooLong(err)
 	err = ours(err)
 	if lost || ailing(err) || errors.Is(err, dedup.ErrContention) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", dedup.ErrRefused, err)
+}
+
+func tellsOfALostConnection(err error) bool {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return false // it is a net.Error too
+	}
+	_, fromNetwork := errors.AsType[net.Error](err)
+	fromServer := sqlState(err) != ""
+	signs := []error{io.EOF, io.ErrUnexpectedEOF, pgconn.ErrConnClosed, driver.ErrBadConn}
+	return fromNetwork || fromServer || slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) })
 }
 
 // classifyCommit classifies an error from COMMIT, where a deferred constraint or

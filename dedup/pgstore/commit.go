@@ -121,10 +121,23 @@ func (t *table) claim(ctx context.Context, conn *pgx.Conn, writes []dedup.Write,
 		began(results.Tx())
 	}
 	err = t.finish(ctx, conn, results, refused)
+	return pid, busyIfLocked(err)
+}
+
+// noteAttempt makes the write that comes before the transaction of a message that has often
+// been received. Like claim, it waits only a second for another delivery's transaction.
+func (t *table) noteAttempt(ctx context.Context, conn *pgx.Conn, w dedup.Write) error {
+	var batch pgx.Batch // a batch is a transaction of its own, so the limit ends with it
+	batch.Queue(limitLockWait)
+	refused := t.queue(&batch, []dedup.Write{w})
+	return busyIfLocked(t.finish(ctx, conn, conn.SendBatch(ctx, &batch), refused))
+}
+
+func busyIfLocked(err error) error {
 	if sqlState(err) == lockNotAvailable {
-		return 0, fmt.Errorf("%w: %w", dedup.ErrBusy, err)
+		return fmt.Errorf("%w: %w", dedup.ErrBusy, err)
 	}
-	return pid, ours(err)
+	return ours(err)
 }
 
 // checkHandler returns nil if the handler succeeded and left a transaction that can commit.

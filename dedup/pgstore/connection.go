@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -29,14 +30,19 @@ func (s *Store) use(ctx context.Context, f func(*pgx.Conn) error) (err error) {
 }
 
 // useRaw lends f the pgx connection beneath one of database/sql.
-func useRaw(conn *sql.Conn, f func(*pgx.Conn) error) error {
-	return conn.Raw(func(driverConn any) error {
+//
+// Raw must not see f's error. Given driver.ErrBadConn, which a handler may pass on, it
+// would wait for the end of the caller's own transaction.
+func useRaw(conn *sql.Conn, f func(*pgx.Conn) error) (err error) {
+	rawErr := conn.Raw(func(driverConn any) error {
 		wrapper, ok := driverConn.(interface{ Conn() *pgx.Conn })
 		if !ok {
 			return fmt.Errorf("pgstore: open the database with the driver of github.com/jackc/pgx/v5/stdlib, not %T", driverConn)
 		}
-		return f(wrapper.Conn())
+		err = f(wrapper.Conn())
+		return nil
 	})
+	return cmp.Or(rawErr, err)
 }
 
 // afterCall deals with errors that concern the whole pool, and returns the error to report.

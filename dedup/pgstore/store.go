@@ -69,7 +69,12 @@ func (s *Store) Swap(ctx context.Context, w dedup.Write) error {
 	if err != nil {
 		return err
 	}
-	return s.use(ctx, func(conn *pgx.Conn) error { return t.write(ctx, conn, []dedup.Write{w}) })
+	return s.use(ctx, func(conn *pgx.Conn) error {
+		if w.Record.Status == dedup.StatusReleased && w.Record.Unfinished > 0 {
+			return t.noteAttempt(ctx, conn, w)
+		}
+		return t.write(ctx, conn, []dedup.Write{w})
+	})
 }
 
 // Sweep deletes expired records, a thousand at a time, and returns how many it

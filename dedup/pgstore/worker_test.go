@@ -122,8 +122,11 @@ func TestWorkers(t *testing.T) {
 			run(name+", silent "+when, func(db database) { recoversFromSilence(db, open, when) })
 		}
 		run(name+", duplicates of a slow message", func(db database) { duplicatesAreBusy(db, open) })
+		run(name+", a duplicate that has often been received", func(db database) { anOftenReceivedDuplicateIsBusy(db, open) })
 		run(name+", an abandoned handler", func(db database) { freesAnAbandonedKey(db, open) })
 	}
+	run("pgx, a connection that it closes", aClosedConnectionIsNotAlwaysAnOutage)
+	run("sql, a bad connection", aBadConnectionGivesAPromptResult)
 	run("a table of one's own", keepsItsOwnTable)
 }
 
