@@ -3,6 +3,8 @@ package dedup
 import (
 	"errors"
 	"fmt"
+
+	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
 // deadLetter sends a rejected message to the dead-letter queue. The result is
@@ -15,7 +17,7 @@ func (l *lane) deadLetter(j *job, result Result) Result {
 	}
 	reported := j.identify(result)
 	if j.letter != nil {
-		reported.Err = fmt.Errorf("of the message's events, one was rejected and others may not have run: %w", result.Err)
+		reported.Err = fmt.Errorf("%s: %w", deadletter.SeveralEvents, result.Err)
 	}
 	err := j.letter.Do(ctx, func() error { return l.batch.sendDeadLetter(ctx, j.index, reported) })
 	if err != nil {

@@ -133,6 +133,9 @@ func (o *fixOptions) run(cmd *cobra.Command) error {
 		{"Was", text.Clip(string(dlq.Unwrapped(l.Content())), previewSize)},
 		{"Will be", text.Clip(string(dlq.Unwrapped(content)), previewSize)},
 	})
+	if l.HoldsSeveralEvents() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "The letter holds several events. Unless each has a key of its own, one that changes place runs again.")
+	}
 	if err := o.confirmAndSave(cmd, "Give the correction to its consumer, and delete the letter?", listing); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsonce/sqsonce/cmd/sqsonce/internal/dlq"
+
 	"github.com/sqsonce/sqsonce/internal/dev/terminal"
 )
 
@@ -16,6 +18,7 @@ type explanation struct {
 	Next    []advice `json:"next"`
 
 	reach
+	sharedLetters []dlq.Letter // of other keys, that hold several events and mention this one
 }
 
 // An advice is a sentence, and the commands that it introduces.

@@ -18,17 +18,23 @@ type adviser struct {
 	*story
 	cmd  *cobra.Command
 	next []advice
+
+	mayBeInSharedLetter bool
 }
 
 func (e explanation) advise(cmd *cobra.Command) []advice {
 	next := e.adviseOnGaps(cmd)
 	for _, s := range e.Stories {
-		a := adviser{story: s, cmd: cmd}
+		a := adviser{story: s, cmd: cmd, mayBeInSharedLetter: len(e.sharedLetters) > 0}
 		a.onStory()
 		next = append(next, a.next...)
 	}
+	for _, l := range e.sharedLetters {
+		say := "Dead letter " + l.ID + " holds several events, and mentions this key. If that event has not run, it will once the letter is repaired:"
+		next = append(next, advice{say, []string{pasteable(cmd, "explain", nil, l.RecordID)}})
+	}
 	switch {
-	case len(e.Stories) == 0 && e.sawRecords && !e.doubtsTable:
+	case len(e.Stories) == 0 && len(e.sharedLetters) == 0 && e.sawRecords && !e.doubtsTable:
 		return append(next, advice{
 			"Check the key's spelling. Its message may be waiting or have been ignored, or its record may have expired. See what waits:",
 			[]string{pasteable(cmd, "status", nil)},
@@ -64,7 +70,7 @@ func (a *adviser) onStory() {
 	for _, l := range a.Letters {
 		a.onLetter(l)
 	}
-	if len(a.Letters) == 0 && (a.state() == dedup.StateFailing || a.state() == dedup.StateReady) {
+	if len(a.Letters) == 0 && !a.mayBeInSharedLetter && (a.state() == dedup.StateFailing || a.state() == dedup.StateReady) {
 		a.add("No dead letter of "+a.RecordID+" was seen, so its message is probably waiting for another try. See what waits:",
 			pasteable(a.cmd, "status", nil))
 	}
@@ -110,11 +116,15 @@ func (a *adviser) onLetter(l dlq.Letter) {
 		a.add("This is a FIFO queue, so any earlier dead letters of group " + l.Group + " must be redriven or discarded first.")
 	}
 	redrive := a.sendBack("redrive", l)
-	discard := a.onLetters("discard", l, nil)
+	offerDiscard := func(say string) { a.add(say, a.onLetters("discard", l, nil)) }
+	if l.HoldsSeveralEvents() {
+		a.add("Dead letter " + l.ID + " holds several events, and others may not have run. Do not discard it.")
+		offerDiscard = func(string) {}
+	}
 	fix := []string{a.onLetters("body", l, nil) + " > corrected.json", a.sendBack("fix", l, "--body", "corrected.json")}
 	switch reason := dedup.Reason(l.Reason); {
 	case reason == dedup.ReasonConflict:
-		a.add("Find out what the first message with this key did. If dead letter "+l.ID+" adds nothing to that:", discard)
+		offerDiscard("Find out what the first message with this key did. If dead letter " + l.ID + " adds nothing to that:")
 		a.add("If it is another operation, give it a new key in corrected.json, between these commands:", fix...)
 		if forget := a.forgetting(); len(forget) > 0 {
 			a.add("If it corrects the first, undo the first's effects, check that downstream will take the same idempotency key again, and:", forget...)
@@ -125,7 +135,7 @@ func (a *adviser) onLetter(l dlq.Letter) {
 	case slices.Contains([]dedup.Reason{dedup.ReasonUnreadable, dedup.ReasonNoKey, dedup.ReasonNoRoute, dedup.ReasonInvalid, dedup.ReasonPermanent}, reason):
 		a.add("If the consumer was wrong to refuse dead letter "+l.ID+", or the cause has gone, mend that and:", redrive)
 		a.add("If the message is wrong, edit corrected.json between these commands:", fix...)
-		a.add("If it must never run:", discard)
+		offerDiscard("If it must never run:")
 	case a.state() == dedup.StateDone, a.state() == dedup.StateCommitted:
 		a.add("Send the dead letter back. With the same payload, it is acknowledged as a duplicate:", redrive)
 	case reason == dedup.ReasonHeld && a.Record == nil:

@@ -118,10 +118,15 @@ func (s *keySearch) readLetters(ctx context.Context, cfg aws.Config, c consumer)
 		}
 		switch {
 		case l.RecordID != "" && s.stack == "" && !s.wants(l.RecordID):
+			if s.key.isIn(l.RecordID) {
+				s.unseen("Dead letter %s has this key under another name, %s, as a route with a Name of its own would. Give that name as --consumer.", l.ID, l.RecordID)
+			}
 		case s.key.isIn(l.RecordID), s.key.isIn(l.StepID), l.RecordID == "" && s.key.isMentionedBy(l):
 			st := s.storyOf(l.RecordID, owner)
 			st.Letters = append(st.Letters, l)
 			st.Likely = l.RecordID == "" && !s.key.isIn(l.StepID)
+		case l.HoldsSeveralEvents() && s.key.isMentionedBy(l):
+			s.sharedLetters = append(s.sharedLetters, l)
 		case s.key.isMentionedBy(l):
 			mentions++
 		}

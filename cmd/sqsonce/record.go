@@ -94,6 +94,12 @@ func (t *target) lookUp(ctx context.Context, args []string) ([]records.Entry, er
 	if owners := ownersOfID(consumers, args); len(owners) > 0 {
 		return lookUpID(ctx, cfg, owners, args[0])
 	}
+	if id, mayBeID := businessKey(args).asID(); mayBeID && t.consumer == "" {
+		// A route with a Name of its own has ids that start with no consumer's.
+		if entries, err := lookUpID(ctx, cfg, consumers, id); err != nil || entries[0].Status != "" {
+			return entries, err
+		}
+	}
 	if consumers, err = t.withNames(ctx, cfg, consumers); err != nil {
 		return nil, err
 	}

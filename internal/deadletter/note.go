@@ -12,6 +12,9 @@ import (
 // Attribute is the name of the String attribute that holds the Note, as JSON.
 const Attribute = "sqsonce"
 
+// SeveralEvents starts the Error of a letter whose message was split into several events.
+const SeveralEvents = "of the message's events, one was rejected and others may not have run"
+
 // A Note says why a message was dead-lettered, and what it was before.
 type Note struct {
 	Reason    string `json:"reason,omitempty"`

@@ -34,6 +34,9 @@ func (l Letter) Corrected(file []byte) ([]byte, error) {
 	if err := checkCorrection(file, original); err != nil {
 		return nil, err
 	}
+	if l.isKeyedByPosition() && movesAnEvent(payload, Unwrapped(file)) {
+		return nil, errors.New("the letter's events are keyed by their positions, so one that has moved would run again; correct an event where it stands")
+	}
 	content := file
 	if layers(file) == 0 {
 		var err error
