@@ -28,15 +28,17 @@ var (
 // It refers to nothing of the batch, since a handler that is abandoned keeps it.
 type admission struct {
 	route     *route
-	recordID  string
 	timetable timetable
-	sentAt    time.Time // zero if that is not known
+	stream    bool
 
-	firstTried time.Time // zero unless it is from a stream
+	// These describe its job. Each time is zero if it is not known.
+	recordID   string
+	sentAt     time.Time
+	firstTried time.Time
+	lastTried  time.Time // when the key's previous attempt ended
 
-	slots     int64 // that it holds in the limiter
-	passage   passage
-	lastTried time.Time // when the key's previous attempt ended; zero if that is not known
+	slots   int64 // that it holds in the limiter
+	passage passage
 
 	besideSuccess bool // another message succeeded in the same bulk call, so there is no outage
 }
@@ -44,8 +46,8 @@ type admission struct {
 // admit waits until the job may run. If it may not, the result says why. Otherwise
 // the caller must call leave.
 func (l *lane) admit(j *job) (*admission, Result) {
-	ad := &admission{route: j.route, recordID: j.attempt.recordID, timetable: l.batch.timetable, sentAt: j.delivery.SentAt, lastTried: j.lastTried()}
-	ad.firstTried = j.delivery.FirstTried
+	ad := &admission{route: j.route, timetable: l.batch.timetable, stream: l.batch.stream}
+	ad.describe(j)
 	j.attempt.alone = j.attempt.mayKillItsWorker()
 	if !ad.hasTime(l.ctx) || !j.route.ownLimiter.acquire(l.batch.waitCtx, 1, ad.lastStart()) {
 		return nil, Result{Outcome: Unstarted}
@@ -55,6 +57,16 @@ func (l *lane) admit(j *job) (*admission, Result) {
 		return nil, refusal
 	}
 	return ad, Result{}
+}
+
+func (ad *admission) describe(j *job) {
+	ad.recordID = j.recordID
+	ad.firstTried = j.delivery.FirstTried
+	ad.lastTried = j.lastTried()
+	ad.sentAt = j.delivery.SentAt
+	if ad.sentAt.IsZero() {
+		ad.sentAt = ad.firstTried
+	}
 }
 
 // wait passes the breaker and the limits. What concerns only the job's route comes

@@ -40,7 +40,7 @@ func (l *lane) isNearItsEnd(j *job) bool {
 // timeWaited returns how much of Config.RideOut the job has used, or zero if that is not known.
 func (l *lane) timeWaited(j *job) time.Duration {
 	since := j.delivery.SentAt
-	if l.batch.stream {
+	if l.batch.stream || since.IsZero() {
 		since = j.delivery.FirstTried
 	}
 	if since.IsZero() {

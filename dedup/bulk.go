@@ -100,9 +100,7 @@ func claimForBulk(ctx context.Context, ad *admission, w *watch, jobs []*job) []*
 		j := jobs[i]
 		j.publish(Result{Outcome: Interrupted, Err: errCutOff})
 		m := &bulkMember{job: j, admission: *ad}
-		m.admission.recordID = j.recordID
-		m.admission.lastTried = j.lastTried()
-		m.admission.firstTried = j.delivery.FirstTried
+		m.admission.describe(j)
 		m.laneLease = lease{records: j.route.records, attempt: &j.attempt, deadline: ad.timetable.deadline, timedOut: w.timedOut}
 		claimed, err := m.laneLease.claim(ctx)
 		if err != nil {

@@ -88,8 +88,9 @@ type Delivery struct {
 	// On a stream, it counts only the turns that this process has given the message.
 	Receives int
 
-	// FirstTried is when this process first gave a stream's message a turn. A stream
-	// may be read long after it was written, so [Config.RideOut] runs from this time.
+	// FirstTried is when this process first gave the message a turn. [Config.RideOut] runs
+	// from this time if SentAt is not known, and on a stream, which may be read long after
+	// it was written.
 	FirstTried time.Time
 
 	// Tombstone means that the message has no payload, not even an empty one. Its kind is [Tombstone].

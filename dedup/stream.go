@@ -84,7 +84,7 @@ func (l *lane) stopAfterUnrecorded() {
 // the breaker closed and no success since its previous attempt. It holds up its shard,
 // so no such success may ever come. The evidence of its own batch has to do.
 func (ad *admission) seemsToBePoison(f failureEvidence) bool {
-	if ad.firstTried.IsZero() {
+	if !ad.stream || ad.firstTried.IsZero() {
 		return false
 	}
 	amongHealthy := !ad.passage.lastSuccess.Before(ad.firstTried)

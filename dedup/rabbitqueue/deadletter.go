@@ -36,7 +36,7 @@ func (s *session) letterFor(d amqp.Delivery, r dedup.Result, frameSize int) amqp
 	delete(headers, "CC") // it would route further copies
 	delete(headers, deliveryCount)
 	headers[deadletter.Attribute] = deadletter.Note{
-		Reason: string(r.Reason), Error: r.Err.Error(), MessageID: d.MessageId, RecordID: r.RecordID, Source: s.cfg.Queue,
+		Reason: string(r.Reason), Error: r.Err.Error(), MessageID: d.MessageId, RecordID: r.RecordID, StepID: r.StepID, Source: s.cfg.Queue,
 	}.String()
 	// Headers and properties must fit in one frame. If they did not, the broker would
 	// close the connection at every try.

@@ -27,9 +27,10 @@ type message struct {
 
 // newMessage leaves SentAt unset. The timestamp property is the publisher's to fill, in
 // any unit, and survives a move back from the dead-letter queue. So under RideOut, it
-// could expire a message that has only just arrived.
+// could expire a message that has only just arrived. Its age runs from now instead.
 func newMessage(d amqp.Delivery, group func(amqp.Delivery) string) *message {
 	m := &message{raw: d, Delivery: dedup.Delivery{ID: d.MessageId, Payload: d.Body, Receives: 1, Attributes: map[string]string{}}}
+	m.FirstTried = time.Now()
 	if d.Redelivered {
 		// On a first delivery, the header could only be a copy from some other queue.
 		text, _ := headerText(d.Headers[deliveryCount])

@@ -2,6 +2,8 @@ package rabbitqueue
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/sqsonce/sqsonce/dedup"
 	"github.com/sqsonce/sqsonce/dedup/deduptest"
+	"github.com/sqsonce/sqsonce/internal/deadletter"
 )
 
 func TestADeferralMayOutlastMaxRetryDelay(t *testing.T) {
@@ -30,4 +33,53 @@ func TestADeferralMayOutlastMaxRetryDelay(t *testing.T) {
 			t.Errorf("it waited %v, want %v", waited, asked)
 		}
 	})
+}
+
+// retryUntilRejected gives one message to a handler that fails, and returns its last result and its age.
+func retryUntilRejected(t *testing.T, settings dedup.Config, handler func(context.Context, dedup.Message[struct{}]) error) (last dedup.Result, age time.Duration) {
+	settings.Name = "jobs"
+	settings.Key = dedup.Field("id")
+	settings.Logger = slog.New(slog.DiscardHandler)
+	consumer, err := dedup.New(settings, dedup.Leased(new(deduptest.Store), handler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := time.Now()
+	d := newMessage(amqp.Delivery{Body: []byte(`{"id":1}`)}, nil).Delivery
+	for ; last.Outcome != dedup.Rejected && time.Since(start) < 24*time.Hour; d.Receives++ {
+		time.Sleep(time.Minute)
+		last = consumer.Process(t.Context(), dedup.Batch{Deliveries: []dedup.Delivery{d}})[0]
+	}
+	return last, time.Since(start)
+}
+
+func TestRideOutRunsFromWhenTheWorkerGotTheMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		last, age := retryUntilRejected(t, dedup.Config{RideOut: time.Hour}, func(context.Context, dedup.Message[struct{}]) error {
+			return errors.New("down")
+		})
+		if last.Reason != dedup.ReasonExpired || age != 61*time.Minute {
+			t.Errorf("after %v, got %+v", age, last)
+		}
+	})
+}
+
+func TestALoneTimeoutIsNotBlamedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		last, age := retryUntilRejected(t, dedup.Config{RideOut: time.Hour, Timeout: time.Second}, func(ctx context.Context, _ dedup.Message[struct{}]) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		if last.Reason != dedup.ReasonExhausted || age.Truncate(time.Minute) != 15*time.Minute {
+			t.Errorf("after %v, got %+v", age, last)
+		}
+	})
+}
+
+func TestALetterNamesTheStepThatStoppedIt(t *testing.T) {
+	s := &session{worker: &worker{}}
+	letter := s.letterFor(amqp.Delivery{}, dedup.Result{Err: dedup.ErrHeld, StepID: "step:charge#k"}, 0)
+	if note := deadletter.Parse(letter.Headers[deadletter.Attribute].(string)); note.StepID != "step:charge#k" {
+		t.Errorf("the note is %+v", note)
+	}
 }
