@@ -230,3 +230,22 @@ func batching(t *testing.T, exporter sdktrace.SpanExporter) *sdktrace.TracerProv
 	t.Cleanup(func() { _ = provider.Shutdown(context.Background()) })
 	return provider
 }
+
+func TestMessagesWithNoIDKeepTheirOwnTracesInAGroup(t *testing.T) {
+	var outbox deduptest.Outbox
+	r := newRig(t, dedup.Config{Key: dedup.Field("id"), Outbox: &outbox})
+	c, err := dedup.New(r.cfg, dedup.Grouped(new(deduptest.Store), func(_ context.Context, _ *deduptest.Tx, ms []message) error {
+		return errors.Join(ms[0].Emit(dedup.Outgoing{Queue: "q"}), ms[1].Emit(dedup.Outgoing{Queue: "q"}))
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := deduptest.OrderedBatch(`{"id":"a"}`, `{"id":"b"}`)
+	for i := range b.Deliveries {
+		b.Deliveries[i].ID = ""
+		b.Deliveries[i].Attributes = map[string]string{"traceparent": "00-0af7651916cd43dd8448eb211c80319" + strconv.Itoa(i) + "-b7ad6b7169203331-01"}
+	}
+	c.Process(t.Context(), b)
+	sent := outbox.Sent()
+	want(t, "they name one span", sent[0].Attributes["traceparent"] == sent[1].Attributes["traceparent"], false)
+}

@@ -22,14 +22,19 @@ type batchTrace struct {
 	mu    sync.Mutex
 	ended bool
 
-	// early holds, by message id, the spans of messages that have emitted before their
+	// early holds the spans of messages that have emitted before their
 	// middleware started. The followers in a group commit do that.
-	early map[string]trace.Span
+	early map[messageName]trace.Span
 }
 
+// A messageName tells apart the messages of a batch or, if they have no ids, their traces.
+type messageName struct{ id, traceparent string }
+
+func nameOf(d dedup.Delivery) messageName { return messageName{d.ID, d.Attributes["traceparent"]} }
+
 type (
-	batchKey     struct{}
-	messageIDKey struct{}
+	batchKey   struct{}
+	messageKey struct{}
 )
 
 func batchOf(ctx context.Context) *batchTrace {
@@ -46,7 +51,7 @@ func (t *telemetry) aroundBatch(ctx context.Context, b dedup.Batch, next func(co
 	for _, d := range b.Deliveries {
 		links = appendLinks(links, d.TraceHeader, d.Attributes)
 	}
-	batch := &batchTrace{telemetry: t, kafka: fromKafka(b.Deliveries[0]), early: map[string]trace.Span{}}
+	batch := &batchTrace{telemetry: t, kafka: fromKafka(b.Deliveries[0]), early: map[messageName]trace.Span{}}
 	process := t.processing(batch, b.Deliveries[0].Queue)
 	ctx, span := t.tracer.Start(ctx, process.spanName(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...),
 		trace.WithAttributes(process.with(batchSizeKey.Int(len(b.Deliveries)))...))
@@ -64,7 +69,7 @@ func (t *telemetry) aroundBatch(ctx context.Context, b dedup.Batch, next func(co
 }
 
 func (t *telemetry) aroundMessage(ctx context.Context, d dedup.Delivery, next func(context.Context) dedup.Result) {
-	span := batchOf(ctx).takeEarlySpan(d.ID)
+	span := batchOf(ctx).takeEarlySpan(nameOf(d))
 	if span == nil {
 		span = t.startMessageSpan(ctx, d)
 	}
@@ -74,7 +79,7 @@ func (t *telemetry) aroundMessage(ctx context.Context, d dedup.Delivery, next fu
 		dedup.LogAttrs(ctx, slog.String("trace_id", ids.TraceID().String()), slog.String("span_id", ids.SpanID().String()))
 	}
 
-	result := next(context.WithValue(ctx, messageIDKey{}, d.ID))
+	result := next(context.WithValue(ctx, messageKey{}, nameOf(d)))
 
 	attrs := resultAttributes(result)
 	if d.Kind != "" {
@@ -95,7 +100,8 @@ func (t *telemetry) startMessageSpan(ctx context.Context, d dedup.Delivery) trac
 
 // spanOf returns the span of a message whose handler is running with ctx.
 func (b *batchTrace) spanOf(ctx context.Context, d dedup.Delivery) trace.Span {
-	if ctx.Value(messageIDKey{}) == d.ID {
+	name := nameOf(d)
+	if ctx.Value(messageKey{}) == name {
 		return trace.SpanFromContext(ctx)
 	}
 	b.mu.Lock()
@@ -103,21 +109,21 @@ func (b *batchTrace) spanOf(ctx context.Context, d dedup.Delivery) trace.Span {
 	if b.ended {
 		return b.span // the handler was abandoned, and nothing would end a new span
 	}
-	if b.early[d.ID] == nil {
-		b.early[d.ID] = b.startMessageSpan(trace.ContextWithSpan(ctx, b.span), d)
+	if b.early[name] == nil {
+		b.early[name] = b.startMessageSpan(trace.ContextWithSpan(ctx, b.span), d)
 	}
-	return b.early[d.ID]
+	return b.early[name]
 }
 
 // takeEarlySpan returns nil if the message has no span yet. b may be nil.
-func (b *batchTrace) takeEarlySpan(messageID string) trace.Span {
+func (b *batchTrace) takeEarlySpan(name messageName) trace.Span {
 	if b == nil {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	span := b.early[messageID]
-	delete(b.early, messageID)
+	span := b.early[name]
+	delete(b.early, name)
 	return span
 }
 
