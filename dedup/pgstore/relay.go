@@ -21,6 +21,9 @@ const (
 	defaultRelayTimeout  = 30 * time.Second
 	defaultRelayGrace    = 30 * time.Second
 	pauseAfterFailure    = time.Second
+
+	retriesPerRound = 50
+	longestRound    = time.Second
 )
 
 // A Relay sends the messages in an [Outbox], and deletes each once its queue has
@@ -37,7 +40,9 @@ type Relay struct {
 	Outbox Outbox
 
 	// Records is optional. If it is set, the relay also sends the outboxes that
-	// consumers left unsent in that store. Apply [Store.RelaySchema] first.
+	// consumers left unsent in that store, oldest first. It sends them all with the
+	// Outbox's Sender, so every consumer and route of the store must use the like.
+	// Apply [Store.RelaySchema] first.
 	Records *Store
 
 	// Grace is the least time for which such an outbox is left to its consumer. The
@@ -145,34 +150,50 @@ func (r Relay) queues(ctx context.Context) ([]string, error) {
 	return queues, nil
 }
 
-// drain sends to one queue until nothing more can be sent. It takes a slot for each
-// batch, so that queues take turns.
+// drain sends to one queue until nothing more can be sent.
 func (r Relay) drain(ctx context.Context, queue string, slots chan struct{}) {
-	for {
-		var sent int
-		var failed bool
-		for _, selection := range []string{selectRetry, selectNew} {
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			n, err := r.sendBatch(ctx, queue, selection)
-			<-slots
-			sent += n
-			if err != nil {
-				failed = true
-				r.report(ctx, fmt.Errorf("relaying to %s: %w", queue, err))
-			}
+	for ctx.Err() == nil {
+		resent, retryErr := r.sendRetries(ctx, queue, slots)
+		sent, newErr := r.sendInTurn(ctx, queue, selectNew, slots)
+		err := errors.Join(retryErr, newErr)
+		if err != nil {
+			r.report(ctx, fmt.Errorf("relaying to %s: %w", queue, err))
 		}
-		if sent > 0 {
+		if resent+sent > 0 {
 			continue
 		}
-		if failed {
+		if err != nil {
 			sleep(ctx, pauseAfterFailure)
 		}
 		return
 	}
+}
+
+// sendRetries gives a round of the messages that have failed another try, and returns the
+// last error. A round is short, so that it does not keep new messages waiting.
+func (r Relay) sendRetries(ctx context.Context, queue string, slots chan struct{}) (sent int, lastErr error) {
+	start := time.Now()
+	for range retriesPerRound {
+		n, err := r.sendInTurn(ctx, queue, selectRetry, slots)
+		sent += n
+		lastErr = cmp.Or(err, lastErr)
+		noneIsDue := n == 0 && err == nil
+		if noneIsDue || ctx.Err() != nil || time.Since(start) > longestRound {
+			break
+		}
+	}
+	return sent, lastErr
+}
+
+// sendInTurn takes a slot for one batch, so that queues take turns.
+func (r Relay) sendInTurn(ctx context.Context, queue, selection string, slots chan struct{}) (int, error) {
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	defer func() { <-slots }()
+	return r.sendBatch(ctx, queue, selection)
 }
 
 // report makes a failure known, unless the relay is stopping.

@@ -2,6 +2,7 @@ package pgstore
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,100 +14,149 @@ import (
 	"github.com/sqsonce/sqsonce/dedup"
 )
 
-// RelaySchema returns the SQL for the index with which a [Relay] finds unsent outboxes
-// among the store's records. Running it again changes nothing.
+//go:embed relay.sql
+var relaySchema string
+
+// RelaySchema returns the SQL for the column, trigger and index with which a [Relay] finds
+// unsent outboxes among the store's records, in the order of their commits. It needs
+// PostgreSQL 14 or later. Running it again changes nothing.
 func (s *Store) RelaySchema() string {
+	stamp := pgx.Identifier(strings.Split(s.name+"_stamp", ".")).Sanitize()
 	index := indexOn(strings.Split(s.name, "."), "unsent")
-	return `CREATE INDEX IF NOT EXISTS ` + index + ` ON ` + s.tableName() + ` (id) WHERE status = 'COMMITTED';` + "\n"
+	return strings.NewReplacer("{table}", s.tableName(), "{stamp}", stamp, "{unsent}", index).Replace(relaySchema)
 }
 
-// An unsentRecord names one commit whose outbox is unsent.
-type unsentRecord struct{ ID, Owner string }
-
-// watchRecords sends the outboxes that consumers have left, until ctx ends. A record
-// does not say when it was committed. So the relay looks once in each grace period,
-// and sends what it has seen twice.
+// watchRecords sends the outboxes that consumers have left, until ctx ends.
 func (r Relay) watchRecords(ctx context.Context) {
-	var seenBefore map[unsentRecord]bool
 	for ; ctx.Err() == nil; sleep(ctx, r.Grace) {
-		seen, err := r.unsentRecords(ctx)
+		ids, err := r.unsentRecords(ctx)
+		if err == nil {
+			round := recordRound{relay: r, heldGroups: map[queueGroup]bool{}, timeLost: map[string]time.Duration{}}
+			err = round.sendAll(ctx, ids)
+		}
 		if err != nil {
 			r.report(ctx, err)
-			continue
 		}
-		// A queue that fails is left until the next look, so that it delays the others only
-		// once. The order of a map varies, so one bad record does not always come first.
-		failedQueues := map[string]bool{}
-		for record := range seen {
-			if !seenBefore[record] || ctx.Err() != nil {
-				continue
-			}
-			if err := r.sendRecord(ctx, record.ID, failedQueues); err != nil {
-				r.report(ctx, fmt.Errorf("relaying the outbox of %s: %w", record.ID, err))
-			}
-		}
-		seenBefore = seen
 	}
 }
 
-func (r Relay) unsentRecords(ctx context.Context) (map[unsentRecord]bool, error) {
+// unsentRecords lists the records whose grace is over, oldest first. One that was
+// committed before RelaySchema was applied has no time.
+func (r Relay) unsentRecords(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	found := map[unsentRecord]bool{}
-	var record unsentRecord
 	// The status is a literal, so that every plan can use the partial index.
-	rows, _ := r.Records.pool.Query(ctx, `SELECT id, owner FROM `+r.Records.tableName()+` WHERE status = 'COMMITTED'`) // ForEachRow reports its error
-	_, err := pgx.ForEachRow(rows, []any{&record.ID, &record.Owner}, func() error {
-		found[record] = true
-		return nil
-	})
+	rows, _ := r.Records.pool.Query(ctx, `SELECT id FROM `+r.Records.tableName()+`
+		WHERE status = 'COMMITTED' AND (committed_at IS NULL OR committed_at <= now() - $1::float8 * interval '1 second')
+		ORDER BY committed_at NULLS FIRST`, r.Grace.Seconds()) // CollectRows reports its error
+	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
-		return nil, fmt.Errorf("looking for unsent outboxes: %w", err)
+		return nil, fmt.Errorf("looking for unsent outboxes, which needs Store.RelaySchema: %w", err)
 	}
-	return found, nil
+	return ids, nil
 }
 
-// sendRecord sends a record's outbox, unless it has a message for a queue that has
-// failed. If it fails itself, it adds its queues to those.
-func (r Relay) sendRecord(ctx context.Context, id string, failedQueues map[string]bool) error {
-	reading, cancel := context.WithTimeout(ctx, r.Timeout)
+// A recordRound is one try at each unsent outbox.
+type recordRound struct {
+	relay      Relay
+	heldGroups map[queueGroup]bool // an earlier message of each is unsent
+
+	// timeLost is what each queue's failures have taken. Once that reaches the relay's
+	// Timeout, the queue is left until the next round, so that it delays the others no more.
+	timeLost map[string]time.Duration
+}
+
+type queueGroup struct{ queue, group string }
+
+var errHeldBack = errors.New("it is behind an outbox that could not be sent")
+
+// sendAll returns the first failure, if there was any.
+func (rr *recordRound) sendAll(ctx context.Context, ids []string) error {
+	var firstErr error
+	unsent := 0
+	for _, id := range ids {
+		record, err := rr.read(ctx, id)
+		if err != nil {
+			return err // its groups are not known, so no later record may go
+		}
+		if record.Status != dedup.StatusCommitted {
+			continue // its consumer or another relay has sent it
+		}
+		if err := rr.sendRecord(ctx, record); err != nil {
+			unsent++
+			if firstErr == nil {
+				firstErr = fmt.Errorf("that of %s: %w", id, err)
+			}
+		}
+	}
+	if firstErr != nil {
+		return fmt.Errorf("%d outboxes could not be relayed, first %w", unsent, firstErr)
+	}
+	return nil
+}
+
+func (rr *recordRound) read(ctx context.Context, id string) (dedup.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, rr.relay.Timeout)
 	defer cancel()
-	records, err := r.Records.Get(reading, []string{id})
-	if err != nil {
-		return err
-	}
-	record := records[id]
-	if record.Status != dedup.StatusCommitted {
-		return nil // its consumer or another relay has sent it
-	}
+	records, err := rr.relay.Records.Get(ctx, []string{id})
+	return records[id], err
+}
+
+// sendRecord sends a record's outbox, or else holds back its groups.
+func (rr *recordRound) sendRecord(ctx context.Context, record dedup.Record) error {
 	messages, err := record.Unsent()
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(messages, func(m dedup.Outgoing) bool { return failedQueues[m.Queue] }) {
-		return nil
+	err = errHeldBack
+	if !slices.ContainsFunc(messages, rr.holdsBack) {
+		done := rr.relay.Health.Start()
+		repairs := dedup.Repairs{Store: rr.relay.Records, Retention: rr.relay.Retention}
+		err = repairs.SendOutbox(ctx, record, roundSender{rr.relay.Outbox.Sender, rr})
+		done()
 	}
-	done := r.Health.Start()
-	defer done()
-	repairs := dedup.Repairs{Store: r.Records, Retention: r.Retention}
-	err = repairs.SendOutbox(ctx, record, limitedSender{r.Outbox.Sender, r.Timeout})
 	if err == nil || errors.Is(err, dedup.ErrChanged) {
 		return nil
 	}
 	for _, m := range messages {
-		failedQueues[m.Queue] = true
+		if m.Group != "" {
+			rr.heldGroups[queueGroup{m.Queue, m.Group}] = true
+		}
 	}
 	return err
 }
 
-// A limitedSender gives each send a time limit.
-type limitedSender struct {
-	dedup.Sender
-	timeout time.Duration
+func (rr *recordRound) holdsBack(m dedup.Outgoing) bool {
+	return rr.heldGroups[queueGroup{m.Queue, m.Group}] || rr.timeLost[m.Queue] >= rr.relay.Timeout
 }
 
-func (s limitedSender) Send(ctx context.Context, messages ...dedup.Outgoing) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+// A roundSender sends to one queue at a time, so that it knows which one failed.
+type roundSender struct {
+	dedup.Sender
+	round *recordRound
+}
+
+func (s roundSender) Send(ctx context.Context, messages ...dedup.Outgoing) error {
+	for len(messages) > 0 {
+		n := 1
+		for n < len(messages) && messages[n].Queue == messages[0].Queue {
+			n++
+		}
+		if err := s.sendToOneQueue(ctx, messages[:n]); err != nil {
+			return err
+		}
+		messages = messages[n:]
+	}
+	return nil
+}
+
+func (s roundSender) sendToOneQueue(ctx context.Context, messages []dedup.Outgoing) error {
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, s.round.relay.Timeout)
 	defer cancel()
-	return s.Sender.Send(ctx, messages...)
+	err := s.Sender.Send(ctx, messages...)
+	if err != nil {
+		s.round.timeLost[messages[0].Queue] += time.Since(start)
+	}
+	return err
 }

@@ -136,18 +136,21 @@ func TestRelay(t *testing.T) {
 	t.Parallel()
 	server := servers.Postgres(t)
 	for name, test := range map[string]func(*relayTest){
-		"only what commits is sent, unchanged":     relaysWhatCommits,
-		"rows of format 1 are sent":                relaysFormat1,
-		"a late commit is not skipped":             relaysLateCommit,
-		"several relays keep each group's order":   relaysInOrder,
-		"a bad message holds back only its group":  relaysPastBadMessage,
-		"a silent queue holds back no other":       relaysPastSilentQueue,
-		"a frozen relay is replaced":               relaysPastFrozenRelay,
-		"a sudden backlog is read by index":        relaysBacklog,
-		"it stops during a send":                   relayStops,
-		"it sends what a consumer left":            relaysRecords,
-		"bad settings and messages are refused":    relayRefuses,
-		"it reports a table that it cannot access": relayReportsMissingTable,
+		"only what commits is sent, unchanged":         relaysWhatCommits,
+		"rows of format 1 are sent":                    relaysFormat1,
+		"a late commit is not skipped":                 relaysLateCommit,
+		"several relays keep each group's order":       relaysInOrder,
+		"a bad message holds back only its group":      relaysPastBadMessage,
+		"a silent queue holds back no other":           relaysPastSilentQueue,
+		"a frozen relay is replaced":                   relaysPastFrozenRelay,
+		"a sudden backlog is read by index":            relaysBacklog,
+		"it stops during a send":                       relayStops,
+		"it sends what a consumer left":                relaysRecords,
+		"it sends those in the order of their commits": relaysRecordsInOrder,
+		"a bad one of those holds back no other":       relaysRecordsPastBadOnes,
+		"many bad messages hold back no other group":   relaysPastManyBadMessages,
+		"bad settings and messages are refused":        relayRefuses,
+		"it reports a table that it cannot access":     relayReportsMissingTable,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := &relayTest{database: newDatabase(t, server, "repeatable read"), sender: new(faultySender)}
@@ -258,6 +261,24 @@ func relaysPastBadMessage(r *relayTest) {
 	r.mustHaveSent("a", "before", "bad", "after", "new")
 }
 
+// With a pause after each, these would outlast the wait.
+func relaysPastManyBadMessages(r *relayTest) {
+	r.sender.fault = func(_ context.Context, m dedup.Outgoing) error {
+		if m.Body == "bad" {
+			return errors.New("too large")
+		}
+		return nil
+	}
+	var messages []dedup.Outgoing
+	for i := range 49 {
+		messages = append(messages, inGroup(fmt.Sprint(i), "bad"))
+	}
+	r.emit(append(messages, inGroup("g", "healthy"))...)
+	r.start()
+	r.awaitLeft(49)
+	r.mustHaveSent("g", "healthy")
+}
+
 func relaysPastSilentQueue(r *relayTest) {
 	const silentQueues = 8 // more than the relay sends to at once
 	r.sender.fault = func(ctx context.Context, m dedup.Outgoing) error {
@@ -320,36 +341,6 @@ func relayStops(r *relayTest) {
 	if s := r.relay.Health.Status(); s.Connected || s.InFlight != 0 || s.LastError != "" {
 		r.Errorf("the status is %+v", s)
 	}
-}
-
-func relaysRecords(r *relayTest) {
-	store := r.WithTable("own")
-	r.exec(store.Schema() + store.RelaySchema() + store.RelaySchema())
-	r.sender.fault = func(_ context.Context, m dedup.Outgoing) error {
-		if m.Queue == "gone" {
-			return errors.New("no such queue")
-		}
-		return nil
-	}
-	for id, outbox := range map[string]string{
-		"n#good": `[{"queue":"q","group":"g","body":"1","id":"x"},{"queue":"q","group":"g","body":"2","id":"y"}]`,
-		"n#bad":  `[{"queue":"gone","body":"3","id":"z"}]`,
-	} {
-		record := dedup.Record{ID: id, Status: dedup.StatusCommitted, Owner: "o", Outbox: outbox}
-		r.must(store.Swap(r.Context(), dedup.Write{Record: record, Now: time.Now()}))
-	}
-	r.relay.Records = store
-	r.relay.Grace = 50 * time.Millisecond
-	r.relay.Retention = 1000 * 24 * time.Hour
-	r.start()
-	r.await("one is sent and kept, and the other reported", func() bool {
-		records, err := store.Get(r.Context(), []string{"n#good", "n#bad"})
-		r.must(err)
-		good := records["n#good"]
-		return good.Status == dedup.StatusCompleted && time.Until(good.Expires) > 999*24*time.Hour &&
-			records["n#bad"].Status == dedup.StatusCommitted && strings.Contains(r.relay.Health.Status().LastError, "n#bad")
-	})
-	r.mustHaveSent("g", "1", "2")
 }
 
 func relayRefuses(r *relayTest) {
