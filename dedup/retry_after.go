@@ -13,7 +13,9 @@ import (
 // may have happened, wrap err in [Uncertain] first.
 //
 // A message that is put off again and again waits longer each time, as queues limit
-// how often they deliver one.
+// how often they deliver one. On SQS, a wait is cut to ten hours.
+//
+// The wait is this message's own. Other messages still run, even one with the same key.
 func RetryAfter(err error, wait time.Duration) error {
 	if err == nil {
 		err = errors.New("not now")
