@@ -60,7 +60,7 @@ func (o *dlqOptions) open(cmd *cobra.Command) (aws.Config, consumer, error) {
 	if cmd.Flags().Changed("limit") && o.limit < 1 {
 		return aws.Config{}, consumer{}, errors.New("--limit must be more than 0")
 	}
-	if o.stack == "" && cmd.Flags().Changed("consumer") {
+	if o.stack == "" {
 		o.filter.Consumer = o.consumer
 	}
 	cfg, c, err := o.resolveOne(cmd.Context())

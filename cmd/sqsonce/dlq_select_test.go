@@ -49,6 +49,16 @@ func TestDLQConsumerSelectsByRecordID(t *testing.T) {
 	s.expect(0, "dlq list --dlq "+s.dlq, "1 read", "charge")
 }
 
+func TestASavedConsumerSelectsLettersAsTheFlagDoes(t *testing.T) {
+	s := newShop(t)
+	t.Chdir(t.TempDir())
+	s.plant(s.dlq, sqsapi.Message{Body: "refund"}, deadletter.Note{Reason: "conflict", RecordID: "refunds#o-1"})
+	s.plant(s.dlq, sqsapi.Message{Body: "charge"}, deadletter.Note{Reason: "conflict", RecordID: "payments#o-1"})
+	s.expect(0, "use --queue "+s.queue+" --dlq "+s.dlq+" --consumer refunds")
+	s.expect(0, "dlq discard -y --reason conflict", "Discarded 1")
+	s.expect(0, "dlq list --consumer payments", "1 read, 1 matching")
+}
+
 func TestDLQRedriveFailsForALetterThatFIFOHides(t *testing.T) {
 	s := newShop(t)
 	source, dead := awstest.Queue(t, s.cfg, true), awstest.Queue(t, s.cfg, true)

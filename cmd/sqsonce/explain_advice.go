@@ -19,13 +19,13 @@ type adviser struct {
 	cmd  *cobra.Command
 	next []advice
 
-	mayBeInSharedLetter bool
+	mayBeInSharedLetter, lettersUnread bool
 }
 
 func (e explanation) advise(cmd *cobra.Command) []advice {
 	next := e.adviseOnGaps(cmd)
 	for _, s := range e.Stories {
-		a := adviser{story: s, cmd: cmd, mayBeInSharedLetter: len(e.sharedLetters) > 0}
+		a := adviser{story: s, cmd: cmd, mayBeInSharedLetter: len(e.sharedLetters) > 0, lettersUnread: e.lettersUnread}
 		a.onStory()
 		next = append(next, a.next...)
 	}
@@ -71,8 +71,11 @@ func (a *adviser) onStory() {
 		a.onLetter(l)
 	}
 	if len(a.Letters) == 0 && !a.mayBeInSharedLetter && (a.state() == dedup.StateFailing || a.state() == dedup.StateReady) {
-		a.add("No dead letter of "+a.RecordID+" was seen, so its message is probably waiting for another try. See what waits:",
-			pasteable(a.cmd, "status", nil))
+		where := "is probably waiting for another try"
+		if a.lettersUnread {
+			where = "is waiting for another try, or is among the letters that were not read"
+		}
+		a.add("No dead letter of "+a.RecordID+" was seen, so its message "+where+". See what waits:", pasteable(a.cmd, "status", nil))
 	}
 }
 

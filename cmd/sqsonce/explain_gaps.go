@@ -14,6 +14,7 @@ import (
 type reach struct {
 	knowsTable, knowsDLQ   bool
 	sawRecords, sawLetters bool
+	lettersUnread          bool // a dead-letter queue was read only in part
 	doubtsTable            bool // it may be the wrong one
 }
 

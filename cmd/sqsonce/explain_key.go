@@ -38,6 +38,14 @@ func (k businessKey) idsLike(id string) []string {
 	}
 }
 
+// asMentioned returns what a payload would say of the key: of a record id, only its last part.
+func (k businessKey) asMentioned(consumers []consumer) businessKey {
+	if len(ownersOfID(consumers, k)) == 0 {
+		return k
+	}
+	return businessKey{k[0][strings.LastIndex(k[0], "#")+1:]}
+}
+
 // isMentionedBy reports whether each part is a whole word in the letter's payload or
 // partition key, so that o-1 is not found in o-17.
 func (k businessKey) isMentionedBy(l dlq.Letter) bool {
@@ -48,11 +56,7 @@ func (k businessKey) isMentionedBy(l dlq.Letter) bool {
 	if l.Record != nil {
 		text += "\n" + string(l.Record.Key)
 	}
-	parts := []string(k)
-	if id, ok := k.asID(); ok {
-		parts = []string{id[strings.LastIndex(id, "#")+1:]}
-	}
-	for _, part := range parts {
+	for _, part := range k {
 		if part == "" || !strings.Contains(text, part) {
 			return false
 		}

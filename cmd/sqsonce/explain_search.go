@@ -110,6 +110,7 @@ func (s *keySearch) readLetters(ctx context.Context, cfg aws.Config, c consumer)
 		return err
 	}
 	s.sawLetters = true
+	mentioned := s.key.asMentioned(s.consumers)
 	mentions := 0
 	for _, l := range listing.Letters() {
 		owner := s.ownerOf(l.RecordID, c)
@@ -121,13 +122,13 @@ func (s *keySearch) readLetters(ctx context.Context, cfg aws.Config, c consumer)
 			if s.key.isIn(l.RecordID) {
 				s.unseen("Dead letter %s has this key under another name, %s, as a route with a Name of its own would. Give that name as --consumer.", l.ID, l.RecordID)
 			}
-		case s.key.isIn(l.RecordID), s.key.isIn(l.StepID), l.RecordID == "" && s.key.isMentionedBy(l):
+		case s.key.isIn(l.RecordID), s.key.isIn(l.StepID), l.RecordID == "" && mentioned.isMentionedBy(l):
 			st := s.storyOf(l.RecordID, owner)
 			st.Letters = append(st.Letters, l)
 			st.Likely = l.RecordID == "" && !s.key.isIn(l.StepID)
-		case l.HoldsSeveralEvents() && s.key.isMentionedBy(l):
+		case l.HoldsSeveralEvents() && mentioned.isMentionedBy(l):
 			s.sharedLetters = append(s.sharedLetters, l)
-		case s.key.isMentionedBy(l):
+		case mentioned.isMentionedBy(l):
 			mentions++
 		}
 		for _, id := range s.key.idsLike(l.RecordID) {
@@ -140,6 +141,7 @@ func (s *keySearch) readLetters(ctx context.Context, cfg aws.Config, c consumer)
 		s.unseen("%d dead letters under other keys mention this one. dlq list --contains shows them.", mentions)
 	}
 	if !listing.Complete {
+		s.lettersUnread = true
 		s.unseen("%d of about %d messages in %s were read. %s", listing.Seen, listing.Depth, c.DLQURL, strings.Join(listing.Caveats, " "))
 	}
 	return nil

@@ -161,3 +161,11 @@ func TestExplainFindsRoutesAndLikelyLetters(t *testing.T) {
 	s.paste(s.printed("o-1 --stack shop", "If it did not")...)
 	s.expect(0, "explain o-1"+s.byHand(), "orders#Paid#o-1: ready", "orders#Refunded#o-1: ready")
 }
+
+func TestExplainDoesNotCutAKeyAtItsHashSign(t *testing.T) {
+	s := newShop(t)
+	s.plant(s.dlq, sqsapi.Message{Body: `{"x":1}`}, deadletter.Note{Reason: "no-key"})
+	if out := s.expect(0, "explain ticket#1"+inPayments); strings.Contains(out, "dlq discard") {
+		t.Errorf("an unrelated letter is offered for discarding:\n%s", out)
+	}
+}

@@ -1,6 +1,7 @@
 package msgfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,9 +19,16 @@ func isListing(o object) bool {
 	return o.has("queue", "seen", "complete") && groups != nil && !slices.ContainsFunc(groups, foreign)
 }
 
+// isLetter reports whether o is the output of "sqsonce dlq body --json".
+func isLetter(o object) bool {
+	return o.has("id", "original_id", "reason", "body") && o.hasOnly("id", "original_id", "reason", "body", "record_id", "step_id", "error",
+		"source", "group", "sequence", "sent", "payload", "attributes", "trace_header", "record", "parts", "incomplete", "part_bodies", "spans", "function")
+}
+
 // A letter is one entry of a listing.
 type letter struct {
 	ID, Group, Body string
+	Sequence        string
 	OriginalID      string `json:"original_id"`
 	Sent            time.Time
 	Attributes      savedAttributes
@@ -42,7 +50,9 @@ func listedLetters(reasons json.RawMessage, origin string) ([]Message, error) {
 	for _, g := range groups {
 		letters = append(letters, g.Messages...)
 	}
-	slices.SortStableFunc(letters, func(a, b letter) int { return a.Sent.Compare(b.Sent) })
+	slices.SortStableFunc(letters, func(a, b letter) int {
+		return cmp.Or(a.Sent.Compare(b.Sent), sqsapi.CompareSequence(a.Sequence, b.Sequence))
+	})
 
 	messages := make([]Message, len(letters))
 	for i, l := range letters {

@@ -45,7 +45,7 @@ func (o object) text(name string) string {
 func unpack(value []byte, origin string) ([]Message, error) {
 	mentions := func(name string) bool { return bytes.Contains(value, []byte(name)) }
 	var o object
-	if mentions(`"Records"`) || mentions(`"Messages"`) || mentions(`"reasons"`) {
+	if mentions(`"Records"`) || mentions(`"Messages"`) || mentions(`"reasons"`) || mentions(`"original_id"`) {
 		_ = json.Unmarshal(value, &o) // what is not an object has no members
 	}
 	switch {
@@ -56,6 +56,8 @@ func unpack(value []byte, origin string) ([]Message, error) {
 		return savedMessages(o["Messages"], origin)
 	case isListing(o):
 		return listedLetters(o["reasons"], origin)
+	case isLetter(o):
+		return listedLetters(fmt.Appendf(nil, `[{"messages":[%s]}]`, value), origin)
 	}
 	return []Message{{Body: string(value), Origin: origin}}, nil
 }

@@ -44,6 +44,7 @@ type Letter struct {
 	Error      string    `json:"error,omitempty"`
 	Source     string    `json:"source,omitempty"` // the queue or stream that it left
 	Group      string    `json:"group,omitempty"`
+	Sequence   string    `json:"sequence,omitempty"` // its place in a FIFO queue
 	Sent       time.Time `json:"sent,omitzero"`
 	Body       string    `json:"body"`              // empty if it holds a stream's record
 	Payload    string    `json:"payload,omitempty"` // what its envelopes hold, if it has any
@@ -58,7 +59,6 @@ type Letter struct {
 	Spans      []Span         `json:"spans,omitempty"`       // what a mapping dropped
 	Function   string         `json:"function,omitempty"`    // the one that read the stream
 
-	sequence  string
 	corrected bool            // its body or its record's payload has been replaced
 	identity  deadletter.Note // what a redrive must carry; zero if that was lost
 	part      *stream.Part
@@ -78,7 +78,7 @@ func newLetter(m types.Message, from queueInfo) Letter {
 		Group:       m.Attributes["MessageGroupId"],
 		Body:        aws.ToString(m.Body),
 		Attributes:  map[string]sqsapi.Attribute{},
-		sequence:    m.Attributes["SequenceNumber"],
+		Sequence:    m.Attributes["SequenceNumber"],
 		TraceHeader: m.Attributes[sqsapi.TraceAttribute],
 	}
 	if ms, err := strconv.ParseInt(m.Attributes["SentTimestamp"], 10, 64); err == nil {

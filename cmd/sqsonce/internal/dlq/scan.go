@@ -112,7 +112,7 @@ func (s *scan) next(ctx context.Context, n int) (letters []Letter, err error) {
 			}
 		}
 	}
-	slices.SortStableFunc(letters, func(a, b Letter) int { return sqsapi.CompareSequence(a.sequence, b.sequence) })
+	slices.SortStableFunc(letters, func(a, b Letter) int { return sqsapi.CompareSequence(a.Sequence, b.Sequence) })
 	return letters, nil
 }
 
