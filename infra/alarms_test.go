@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -191,4 +192,19 @@ func (*denyingSQS) SendMessage(context.Context, *sqs.SendMessageInput, ...func(*
 func (q *denyingSQS) ChangeMessageVisibilityBatch(_ context.Context, in *sqs.ChangeMessageVisibilityBatchInput, _ ...func(*sqs.Options)) (*sqs.ChangeMessageVisibilityBatchOutput, error) {
 	q.hidden = time.Duration(in.Entries[0].VisibilityTimeout) * time.Second
 	return &sqs.ChangeMessageVisibilityBatchOutput{}, nil
+}
+
+func TestANewQueueProjectHasEveryAlarm(t *testing.T) {
+	var metrics []string
+	for _, resource := range initTemplate(t, "sqs").Resources {
+		metrics = append(metrics, resource.Properties.Metric)
+	}
+	for _, want := range []string{
+		"ApproximateAgeOfOldestMessage", "ApproximateNumberOfMessagesVisible", "Errors",
+		"Unrecorded", "Conflicts", "Unavailable", "BreakerOpen", "OutboxUnsent", "DeadLetterFailed",
+	} {
+		if !slices.Contains(metrics, want) {
+			t.Errorf("it has no alarm on %s", want)
+		}
+	}
 }

@@ -40,7 +40,7 @@ func TestANewStreamProjectLosesNoRecord(t *testing.T) {
 			if m.MaxRetries > 0 || m.MaxAge > 0 {
 				t.Errorf("Lambda drops a record after %d retries or %d s", m.MaxRetries, m.MaxAge)
 			}
-			alarms := []string{"ApproximateNumberOfMessagesVisible", "BreakerOpen", "DeadLetterFailed", "Errors", "OutboxUnsent", "Unavailable"}
+			alarms := []string{"ApproximateNumberOfMessagesVisible", "BreakerOpen", "Conflicts", "DeadLetterFailed", "Errors", "OutboxUnsent", "Unavailable", "Unrecorded"}
 			if source == "kafka" {
 				suite.Expect(t, "the program gives partial responses", strings.Contains(program, "KafkaPartialResponses: true"), len(m.ResponseTypes) > 0)
 				suite.Expect(t, "destinations, which limit Kafka's retries", len(m.Destinations), 0)
