@@ -70,7 +70,9 @@ func TestDoctorStreamRules(t *testing.T) {
 		{"note retry-limit", func(p *patient) { p.msk(); p.onFailure(patientQueues + "dead"); p.mapping[retries] = 10000 }},
 		{"record-age-limit", func(p *patient) { p.mapping[age] = 86399 }},
 		{"record-age-limit", func(p *patient) { p.msk(); p.mapping[age] = 86400 }},
-		{"note record-age-limit", func(p *patient) { p.mapping[age] = 86400 }},
+		{"record-age-limit", func(p *patient) { p.mapping[age] = 86400 }}, // the stream may keep records for longer
+		{"note record-age-limit", func(p *patient) { p.mapping[age] = 604800 }},
+		{"short-dead-letter-retention", func(p *patient) { p.queues["dead"]["MessageRetentionPeriod"] = "60" }},
 		{"", func(p *patient) { p.dynamoDB(); p.mapping[age] = 86400 }},
 		{"note no-bisection", func(p *patient) { p.mapping["BisectBatchOnFunctionError"] = false }},
 		{"note no-failure-destination", func(p *patient) { delete(p.mapping, "DestinationConfig") }},

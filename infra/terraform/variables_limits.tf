@@ -1,7 +1,7 @@
 # These default to the values in template.yaml.
 
 variable "timeout" {
-  description = "The function's timeout, in seconds. The module's queue hides a message for six times as long."
+  description = "The function's timeout, in seconds. The module's queue hides a message for six times as long. Above 100, a function that stays down loses messages to the queue's retention before they are dead-lettered, so heed the alarms."
   type        = number
   default     = 30
   nullable    = false

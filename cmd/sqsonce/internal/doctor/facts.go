@@ -30,6 +30,7 @@ type consumer struct {
 	streams                []streamMapping
 	namesNoDeadLetterQueue bool
 	deadLetterGone         bool // the queue in DLQ_URL does not exist; read only if there are streams
+	deadLetterRetention    int  // that queue's, in seconds; zero if it was not read
 }
 
 // deadLetters reports whether the function is taken to dead-letter records itself.

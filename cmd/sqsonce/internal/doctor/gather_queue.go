@@ -51,9 +51,10 @@ func (g gatherer) confirmMissing(ctx context.Context, a arn.ARN) bool {
 	return isMissing(err)
 }
 
-// readDeadLetterURL finds out whether the queue in DLQ_URL exists.
+// readDeadLetterURL finds out whether the queue in DLQ_URL exists, and how long it keeps a letter.
 func (g gatherer) readDeadLetterURL(ctx context.Context, c *consumer) {
-	_, err := sqsapi.QueueAttributes(ctx, g.sqs, c.deadLetterURL)
+	attributes, err := sqsapi.QueueAttributes(ctx, g.sqs, c.deadLetterURL)
+	c.deadLetterRetention, _ = strconv.Atoi(attributes["MessageRetentionPeriod"]) // zero means unknown
 	c.deadLetterGone = isMissing(err)
 	if err != nil && !c.deadLetterGone {
 		c.couldNot("queue in DLQ_URL", "sqs:GetQueueAttributes", err)

@@ -134,7 +134,7 @@ func (v *verdict) checkQueue(c consumer, m mapping) {
 	case deadLettersByAge:
 		v.note("expires-while-down", on,
 			fmt.Sprintf("Messages are kept for %d s, but %d receives can take %d s. sqsonce dead-letters them by age, but not while the function cannot run, nor in its first release.", q.retention, q.maxReceives, span),
-			fmt.Sprintf("Raise MessageRetentionPeriod above %d, or keep an alarm on the function's errors.", span))
+			fmt.Sprintf("Keep an alarm on the function's errors, or bring that time below MessageRetentionPeriod, which can be up to %d.", maxRetention))
 	default:
 		v.fault("short-retention", on,
 			fmt.Sprintf("Messages are kept for %d s, but %d receives can take %d s. A failing message is deleted before it is dead-lettered.", q.retention, q.maxReceives, span),

@@ -9,7 +9,8 @@ import (
 
 const (
 	day          = 24 * 60 * 60
-	mostRetries  = 10_000 // the highest limit that a mapping takes
+	mostRetries  = 10_000  // the highest limit that a mapping takes
+	longestAge   = 7 * day // the same, for a record's age
 	kafkaTimeout = 14 * 60
 
 	// These follow from lambdastream's default waits, of 2 s at first and 1 min at most.
@@ -116,16 +117,20 @@ func (v *verdict) checkLimits(c consumer, m streamMapping) {
 			"Remove the destination, or set MaximumRetryAttempts to 10000.")
 	}
 
-	retention := day // as lambdastream assumes it
-	if m.source == stream.Kafka {
-		retention = 7 * day
-	}
 	outlastsStream := m.source == stream.DynamoDB && m.maxAge >= day
 	if m.maxAge > 0 && !outlastsStream {
-		v.faultUnless(mayBeMeant || m.maxAge >= retention, "record-age-limit", on,
-			fmt.Sprintf("Lambda drops a record once it is %d s old. sqsonce dead-letters one only near the end of Config.Retention, by default %d s, and not while it waits unread.", m.maxAge, retention),
+		v.faultUnless(mayBeMeant || m.maxAge >= longestAge, "record-age-limit", on,
+			fmt.Sprintf("Lambda drops a record once it is %d s old. sqsonce dead-letters one only near the end of Config.Retention, by default %d s, and not while it waits unread.", m.maxAge, m.assumedRetention()),
 			"Set MaximumRecordAgeInSeconds to -1.")
 	}
+}
+
+// assumedRetention is how long lambdastream takes the stream to keep a record, by default.
+func (m streamMapping) assumedRetention() int {
+	if m.source == stream.Kafka {
+		return 7 * day
+	}
+	return day
 }
 
 // checkLastResort asks what becomes of a record that the function does not settle.
@@ -140,6 +145,11 @@ func (v *verdict) checkLastResort(c consumer, m streamMapping) {
 		v.note("no-failure-destination", on,
 			"A record that expires while the function cannot run is dropped without trace.",
 			"Set DestinationConfig.OnFailure to an S3 bucket, or to a standard queue, which gets only positions.")
+	}
+	if kept := c.deadLetterRetention; kept > 0 && kept < m.assumedRetention() {
+		v.fault("short-dead-letter-retention", on,
+			fmt.Sprintf("The queue in DLQ_URL keeps messages for %d s. A dead letter can be deleted before anyone sees it.", kept),
+			fmt.Sprintf("Set that queue's MessageRetentionPeriod to %d (14 days).", maxRetention))
 	}
 	if m.onFailureGone {
 		v.fault("failure-destination-missing", on,
