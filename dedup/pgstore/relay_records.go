@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -31,7 +30,7 @@ func (r Relay) watchRecords(ctx context.Context) {
 	for ; ctx.Err() == nil; sleep(ctx, r.Grace) {
 		ids, err := r.unsentRecords(ctx)
 		if err == nil {
-			round := recordRound{relay: r, heldGroups: map[queueGroup]bool{}, timeLost: map[string]time.Duration{}}
+			round := recordRound{relay: r, heldGroups: map[queueGroup]bool{}, silentQueues: map[string]bool{}}
 			err = round.sendAll(ctx, ids)
 		}
 		if err != nil {
@@ -61,9 +60,8 @@ type recordRound struct {
 	relay      Relay
 	heldGroups map[queueGroup]bool // an earlier message of each is unsent
 
-	// timeLost is what each queue's failures have taken. Once that reaches the relay's
-	// Timeout, the queue is left until the next round, so that it delays the others no more.
-	timeLost map[string]time.Duration
+	// A queue that does not answer is left until the next round, so that it delays the others only once.
+	silentQueues map[string]bool
 }
 
 type queueGroup struct{ queue, group string }
@@ -102,23 +100,24 @@ func (rr *recordRound) read(ctx context.Context, id string) (dedup.Record, error
 	return records[id], err
 }
 
-// sendRecord sends a record's outbox, or else holds back its groups.
+// sendRecord sends a record's outbox, or else holds back the groups of what was not sent.
 func (rr *recordRound) sendRecord(ctx context.Context, record dedup.Record) error {
 	messages, err := record.Unsent()
 	if err != nil {
 		return err
 	}
+	sender := &roundSender{Sender: rr.relay.Outbox.Sender, round: rr}
 	err = errHeldBack
 	if !slices.ContainsFunc(messages, rr.holdsBack) {
 		done := rr.relay.Health.Start()
 		repairs := dedup.Repairs{Store: rr.relay.Records, Retention: rr.relay.Retention}
-		err = repairs.SendOutbox(ctx, record, roundSender{rr.relay.Outbox.Sender, rr})
+		err = repairs.SendOutbox(ctx, record, sender)
 		done()
 	}
 	if err == nil || errors.Is(err, dedup.ErrChanged) {
 		return nil
 	}
-	for _, m := range messages {
+	for _, m := range messages[sender.sent:] {
 		if m.Group != "" {
 			rr.heldGroups[queueGroup{m.Queue, m.Group}] = true
 		}
@@ -127,16 +126,17 @@ func (rr *recordRound) sendRecord(ctx context.Context, record dedup.Record) erro
 }
 
 func (rr *recordRound) holdsBack(m dedup.Outgoing) bool {
-	return rr.heldGroups[queueGroup{m.Queue, m.Group}] || rr.timeLost[m.Queue] >= rr.relay.Timeout
+	return rr.heldGroups[queueGroup{m.Queue, m.Group}] || rr.silentQueues[m.Queue]
 }
 
 // A roundSender sends to one queue at a time, so that it knows which one failed.
 type roundSender struct {
 	dedup.Sender
 	round *recordRound
+	sent  int // the number of messages that were confirmed
 }
 
-func (s roundSender) Send(ctx context.Context, messages ...dedup.Outgoing) error {
+func (s *roundSender) Send(ctx context.Context, messages ...dedup.Outgoing) error {
 	for len(messages) > 0 {
 		n := 1
 		for n < len(messages) && messages[n].Queue == messages[0].Queue {
@@ -145,18 +145,18 @@ func (s roundSender) Send(ctx context.Context, messages ...dedup.Outgoing) error
 		if err := s.sendToOneQueue(ctx, messages[:n]); err != nil {
 			return err
 		}
+		s.sent += n
 		messages = messages[n:]
 	}
 	return nil
 }
 
-func (s roundSender) sendToOneQueue(ctx context.Context, messages []dedup.Outgoing) error {
-	start := time.Now()
+func (s *roundSender) sendToOneQueue(ctx context.Context, messages []dedup.Outgoing) error {
 	ctx, cancel := context.WithTimeout(ctx, s.round.relay.Timeout)
 	defer cancel()
 	err := s.Sender.Send(ctx, messages...)
-	if err != nil {
-		s.round.timeLost[messages[0].Queue] += time.Since(start)
+	if err != nil && ctx.Err() != nil {
+		s.round.silentQueues[messages[0].Queue] = true
 	}
 	return err
 }

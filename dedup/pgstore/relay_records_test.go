@@ -122,3 +122,26 @@ func relaysRecordsPastBadOnes(r *relayTest) {
 		r.Errorf("it waited %d times for the silent queue", n)
 	}
 }
+
+// The first outbox also shows that a group is free once its message is sent.
+func relaysRecordsPastSlowRefusals(r *relayTest) {
+	r.sender.fault = func(_ context.Context, m dedup.Outgoing) error {
+		if m.Body != "bad" {
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond)
+		return errors.New("refused")
+	}
+	outboxes := [][]dedup.Outgoing{{inGroup("g", "first"), {Queue: "gone", Body: "bad"}}}
+	for range 12 {
+		outboxes = append(outboxes, []dedup.Outgoing{inGroup("", "bad")})
+	}
+	r.leaveUnsent(append(outboxes, []dedup.Outgoing{inGroup("g", "second")})...)
+	r.relay.Grace = 20 * time.Millisecond
+	r.relay.Timeout = time.Second
+	r.start()
+	r.await("the last is sent", func() bool {
+		return slices.ContainsFunc(r.sender.Sent(), func(m dedup.Outgoing) bool { return m.Body == "second" })
+	})
+	r.mustHaveSent("g", "first", "second")
+}

@@ -147,6 +147,7 @@ func TestRelay(t *testing.T) {
 		"it stops during a send":                       relayStops,
 		"it sends what a consumer left":                relaysRecords,
 		"it sends those in the order of their commits": relaysRecordsInOrder,
+		"slow refusals of those starve no other":       relaysRecordsPastSlowRefusals,
 		"a bad one of those holds back no other":       relaysRecordsPastBadOnes,
 		"many bad messages hold back no other group":   relaysPastManyBadMessages,
 		"bad settings and messages are refused":        relayRefuses,
