@@ -131,7 +131,7 @@ func printMore(w io.Writer, total int) {
 
 func printUnowned(w io.Writer, n int) {
 	if n > 0 {
-		fmt.Fprintf(w, "Left out %d with no record id, which may be any consumer's. Leave out --consumer, or give --id.\n", n)
+		fmt.Fprintf(w, "Left out %d with no record id, which may be any consumer's. Give --id, or leave out --consumer, here and in %s.\n", n, savedFile)
 	}
 }
 
