@@ -18,8 +18,9 @@ import (
 // [Modify], [Remove] or [Expire].
 //
 // T is decoded by the SDK's attributevalue package, with its dynamodbav tags or, if it
-// has none, its json tags. Keys and fingerprints name the item's attributes under
-// "keys", "new" and "old", as in dedup.Field("new.order_id").
+// has none at any depth, its json tags. Keys and fingerprints name the item's attributes
+// under "keys", "new" and "old", as in dedup.Field("new.order_id"). For a binary
+// attribute, add ".$B".
 type Change[T any] struct {
 	Keys T // has only the item's key attributes set
 
@@ -97,11 +98,3 @@ type misfitError struct {
 
 func (e misfitError) Error() string { return fmt.Sprintf("%s does not fit %s", e.where, e.target) }
 func (e misfitError) Unwrap() error { return e.cause }
-
-func hasDynamoTags(t reflect.Type) bool {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t.Kind() == reflect.Struct &&
-		slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("dynamodbav") != "" })
-}

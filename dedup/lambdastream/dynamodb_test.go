@@ -140,3 +140,19 @@ func TestRecordsThatCannotBeToldApartAreRefused(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestADynamoDBTagAtAnyDepthDecidesTheNames(t *testing.T) {
+	type address struct {
+		Zip string `json:"zip" dynamodbav:"postal_code"`
+	}
+	type customer struct {
+		ID       string
+		Referrer *customer
+		Homes    map[string][]*address
+	}
+	homes := attributes{"town": []any{attributes{"postal_code": "LS1"}}}
+	seen := changesIn[customer](newRig(t), deduptest.DynamoDBEvent("customers", deduptest.ItemChange{Keys: attributes{"ID": "c"}, New: attributes{"Homes": homes}}))
+	if got := seen[0].Body.New.Homes["town"][0].Zip; got != "LS1" {
+		t.Errorf("the postal code is %q", got)
+	}
+}
