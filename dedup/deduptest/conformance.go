@@ -93,8 +93,8 @@ func TestStore(t *testing.T, store dedup.Store) {
 	})
 	run("one of many racing writes wins", func(b bench) {
 		r := b.record(dedup.StatusInProgress)
-		first := b.race(r, func(next dedup.Record) error { return b.swap(nil, next) })
-		b.race(r, func(next dedup.Record) error { return b.swap(&first, next) })
+		first := b.race(r, swapLost, func(next dedup.Record) error { return b.swap(nil, next) })
+		b.race(r, swapLost, func(next dedup.Record) error { return b.swap(&first, next) })
 	})
 }
 
@@ -162,8 +162,17 @@ func (b bench) refused(err error, id string, want *dedup.Record) {
 	}
 }
 
+// swapLost reports whether err is how [dedup.Store.Swap] may lose a race.
+func swapLost(err error) bool {
+	_, refused := errors.AsType[*dedup.MismatchError](err)
+	return refused || errors.Is(err, dedup.ErrContention)
+}
+
+// commitLost is swapLost for [dedup.TxStore.Commit], which need not wait for a slow winner.
+func commitLost(err error) bool { return swapLost(err) || errors.Is(err, dedup.ErrBusy) }
+
 // race writes r under many owners at once, and returns the one that is stored.
-func (b bench) race(r dedup.Record, write func(dedup.Record) error) dedup.Record {
+func (b bench) race(r dedup.Record, lostRace func(error) bool, write func(dedup.Record) error) dedup.Record {
 	b.Helper()
 	var wg sync.WaitGroup
 	winners := make(chan dedup.Record, 8)
@@ -172,9 +181,9 @@ func (b bench) race(r dedup.Record, write func(dedup.Record) error) dedup.Record
 		next.Owner = rand.Text()
 		wg.Go(func() {
 			err := write(next)
-			if _, refused := errors.AsType[*dedup.MismatchError](err); err == nil {
+			if err == nil {
 				winners <- next
-			} else if !refused && !errors.Is(err, dedup.ErrContention) {
+			} else if !lostRace(err) {
 				b.Errorf("a racing write failed: %v", err)
 			}
 		})

@@ -66,7 +66,7 @@ func TestTxStore[Tx any](t *testing.T, store dedup.TxStore[Tx],
 		b.untouched(r.ID)
 	})
 	run("one of many racing commits wins", func(b txBench[Tx]) {
-		b.race(b.record(dedup.StatusCompleted), func(next dedup.Record) error { return b.commit(b.writes(next), nil) })
+		b.race(b.record(dedup.StatusCompleted), commitLost, func(next dedup.Record) error { return b.commit(b.writes(next), nil) })
 		b.counts(1)
 	})
 	run("a grouped handler has its effect exactly once", func(b txBench[Tx]) {
