@@ -10,23 +10,6 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// use runs f, whose statements are each a transaction of their own.
-//
-// Above the isolation level READ COMMITTED, the server rolls back a statement that another
-// transaction has overtaken. So f is run again, and then sees what the other did.
-func (s *Store) use(ctx context.Context, f func(*pgx.Conn) error) error {
-	const maxTries = 10
-	for try := 1; ; try++ {
-		err := s.lend(ctx, f)
-		if sqlState(err) != serializationFailure {
-			return err
-		}
-		if try == maxTries {
-			return ours(err)
-		}
-	}
-}
-
 // lend lends f a connection from whichever pool the Store has.
 func (s *Store) lend(ctx context.Context, f func(*pgx.Conn) error) (err error) {
 	defer func() { err = s.afterCall(ctx, err) }()

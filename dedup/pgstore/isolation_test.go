@@ -5,6 +5,8 @@ package pgstore_test
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +29,7 @@ func TestTheIsolationLevelChangesNoResult(t *testing.T) {
 			"a lost replacement": aLostReplacementShowsTheWinner,
 			"a touched record":   aTouchedRecordIsStillReplaced,
 			"a sweep":            aSweepSparesARenewedRecord,
+			"a busy rival":       aSweepOutlastsABusyRival,
 			"an endless failure": anEndlessFailureIsReported,
 		} {
 			t.Run(isolation+", pgx, "+name, func(t *testing.T) {
@@ -38,10 +41,16 @@ func TestTheIsolationLevelChangesNoResult(t *testing.T) {
 				test(db, pgstore.NewSQL(openSQL(t, db.pool.Config())))
 			})
 		}
+		t.Run(isolation+", a relay", func(t *testing.T) {
+			aRelayAbortsNoProducer(newRelayTest(newDatabase(t, server, isolation)))
+		})
 	}
 }
 
 const insertRivalsRecord = `INSERT INTO sqsonce_records VALUES ('a', 'COMPLETED', 'rival', NULL, NULL, false, 0, '', '', '', '')`
+
+const insertExpiredRecords = `INSERT INTO sqsonce_records
+	SELECT id, 'COMPLETED', 'rival', now() - interval '1 day', NULL, false, 0, '', '', '', '' FROM unnest(ARRAY['a', 'b']) id`
 
 func completedBy(owner string) *dedup.Record {
 	return &dedup.Record{ID: "a", Status: dedup.StatusCompleted, Owner: owner}
@@ -60,6 +69,9 @@ func (db database) overtaken(rivalSQL string, call func() error) error {
 	result := make(chan error, 1)
 	go func() { result <- call() }()
 	for waiting := false; !waiting; time.Sleep(time.Millisecond) {
+		if len(result) > 0 {
+			db.Fatalf("the call returned %v without waiting for the rival", <-result)
+		}
 		row := rival.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))`)
 		check(db, row.Scan(&waiting))
 	}
@@ -103,8 +115,7 @@ func aTouchedRecordIsStillReplaced(db database, store sweptStore) {
 
 // A sweep waits for no row, so a trigger holds it up after it has taken its snapshot.
 func aSweepSparesARenewedRecord(db database, store sweptStore) {
-	db.exec(`INSERT INTO sqsonce_records SELECT id, 'COMPLETED', 'rival', now() - interval '1 day', NULL, false, 0, '', '', '', ''
-			FROM unnest(ARRAY['a', 'b']) id;
+	db.exec(insertExpiredRecords + `;
 		CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
 		CREATE TRIGGER hold BEFORE DELETE ON sqsonce_records EXECUTE FUNCTION hold()`)
 	var deleted int64
@@ -116,6 +127,45 @@ func aSweepSparesARenewedRecord(db database, store sweptStore) {
 		db.Errorf("it deleted %d records, want 1", deleted)
 	}
 	db.holds(*completedBy("rival"))
+}
+
+// A rival that never rests, as a second sweep is, would overtake every try.
+func aSweepOutlastsABusyRival(db database, store sweptStore) {
+	db.exec(insertExpiredRecords + `;
+		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END $$;
+		CREATE TRIGGER dawdle BEFORE DELETE ON sqsonce_records EXECUTE FUNCTION dawdle()`)
+	var swept atomic.Bool
+	var rival sync.WaitGroup
+	rival.Go(func() {
+		for !swept.Load() {
+			// The sweep may overtake this, too.
+			_, _ = db.pool.Exec(db.Context(), `UPDATE sqsonce_records SET failures = failures + 1 WHERE id = 'a'`)
+		}
+	})
+	_, err := store.Sweep(db.Context())
+	swept.Store(true)
+	rival.Wait()
+	check(db, err)
+	if left, err := store.Get(db.Context(), []string{"b"}); err != nil || len(left) != 0 {
+		db.Errorf("it left %v, %v", left, err)
+	}
+}
+
+// The producer has read a row that then changed. A serializable read of the outbox,
+// before the producer writes there, would make the server abort the producer.
+func aRelayAbortsNoProducer(r *relayTest) {
+	r.exec(`INSERT INTO counters VALUES ('k', 0)`)
+	producer := r.begin()
+	_, err := producer.Exec(r.Context(), `SELECT * FROM counters`)
+	r.must(err)
+	r.exec(`UPDATE counters SET n = 1`)
+	r.start()
+	r.await("the relay has read the outbox", func() bool { return r.relay.Health.Status().Connected })
+
+	r.must(r.relay.Outbox.Emit(r.Context(), producer, inGroup("g", "1")))
+	r.must(producer.Commit(r.Context()))
+	r.awaitLeft(0)
+	r.mustHaveSent("g", "1")
 }
 
 func anEndlessFailureIsReported(db database, store sweptStore) {

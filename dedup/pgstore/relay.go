@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sqsonce/sqsonce/dedup/health"
@@ -137,13 +136,11 @@ func (r Relay) queues(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	table := r.Outbox.table().Sanitize()
-	// CollectRows reports the query's error.
-	rows, _ := r.Pool.Query(ctx, `WITH RECURSIVE found AS (
+	queues, err := queryReadCommitted(ctx, r.Pool, `WITH RECURSIVE found AS (
 			SELECT min(queue) AS queue FROM `+table+`
 			UNION ALL
 			SELECT (SELECT min(queue) FROM `+table+` WHERE queue > found.queue) FROM found WHERE queue IS NOT NULL)
 		SELECT queue FROM found WHERE queue IS NOT NULL`)
-	queues, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return nil, fmt.Errorf("reading the outbox %s: %w", table, err)
 	}

@@ -45,10 +45,9 @@ func (r Relay) unsentRecords(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	// The status is a literal, so that every plan can use the partial index.
-	rows, _ := r.Records.pool.Query(ctx, `SELECT id FROM `+r.Records.tableName()+`
+	ids, err := queryReadCommitted(ctx, r.Records.pool, `SELECT id FROM `+r.Records.tableName()+`
 		WHERE status = 'COMMITTED' AND (committed_at IS NULL OR committed_at <= now() - $1::float8 * interval '1 second')
-		ORDER BY committed_at NULLS FIRST`, r.Grace.Seconds()) // CollectRows reports its error
-	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		ORDER BY committed_at NULLS FIRST`, r.Grace.Seconds())
 	if err != nil {
 		return nil, fmt.Errorf("looking for unsent outboxes, which needs Store.RelaySchema: %w", err)
 	}

@@ -57,6 +57,16 @@ type relayTest struct {
 	relay  pgstore.Relay
 }
 
+func newRelayTest(db database) *relayTest {
+	r := &relayTest{database: db, sender: new(faultySender)}
+	r.relay = pgstore.Relay{
+		Pool: r.pool, Outbox: pgstore.Outbox{Sender: r.sender, Table: "Out box"},
+		Interval: 5 * time.Millisecond, Health: new(health.Monitor), Logger: slog.New(slog.DiscardHandler),
+	}
+	r.exec(r.relay.Outbox.Schema() + r.relay.Outbox.Schema())
+	return r
+}
+
 func (r *relayTest) must(err error) {
 	r.Helper()
 	if err != nil {
@@ -153,15 +163,7 @@ func TestRelay(t *testing.T) {
 		"bad settings and messages are refused":        relayRefuses,
 		"it reports a table that it cannot access":     relayReportsMissingTable,
 	} {
-		t.Run(name, func(t *testing.T) {
-			r := &relayTest{database: newDatabase(t, server, "repeatable read"), sender: new(faultySender)}
-			r.relay = pgstore.Relay{
-				Pool: r.pool, Outbox: pgstore.Outbox{Sender: r.sender, Table: "Out box"},
-				Interval: 5 * time.Millisecond, Health: new(health.Monitor), Logger: slog.New(slog.DiscardHandler),
-			}
-			r.exec(r.relay.Outbox.Schema() + r.relay.Outbox.Schema())
-			test(r)
-		})
+		t.Run(name, func(t *testing.T) { test(newRelayTest(newDatabase(t, server, "repeatable read"))) })
 	}
 }
 

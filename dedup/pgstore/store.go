@@ -85,17 +85,18 @@ func (s *Store) Sweep(ctx context.Context) (deleted int64, err error) {
 	for {
 		// A record is kept for an extra hour, so that every worker's clock agrees that it has
 		// expired.
-		var tag pgconn.CommandTag
+		var ids []string
 		err := s.use(ctx, func(conn *pgx.Conn) (err error) {
-			tag, err = conn.Exec(ctx, `DELETE FROM `+s.tableName()+` WHERE id IN (
-			SELECT id FROM `+s.tableName()+` WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)`, batch)
+			ids, err = queryReadCommitted(ctx, conn, `DELETE FROM `+s.tableName()+` WHERE id IN (
+			SELECT id FROM `+s.tableName()+` WHERE expires < now() - interval '1 hour' LIMIT $1 FOR UPDATE SKIP LOCKED)
+			RETURNING id`, batch)
 			return err
 		})
 		if err != nil {
 			return deleted, fmt.Errorf("sweeping records: %w", err)
 		}
-		deleted += tag.RowsAffected()
-		if tag.RowsAffected() < batch {
+		deleted += int64(len(ids))
+		if len(ids) < batch {
 			return deleted, nil
 		}
 	}

@@ -252,4 +252,9 @@ func TestPgBouncer(t *testing.T) {
 	db.expect(worker(t, dedup.Config{}, dedup.Transactional(store, handler))("a"), dedup.Processed)
 	db.expect(worker(t, dedup.Config{}, dedup.Transactional(store, handler))("a"), dedup.Duplicate)
 	db.expectTotal(processed + 1)
+
+	db.exec(insertExpiredRecords)
+	if deleted, err := store.Sweep(t.Context()); err != nil || deleted != 2 {
+		t.Errorf("swept %d records, %v; want 2", deleted, err)
+	}
 }
