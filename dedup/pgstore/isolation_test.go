@@ -21,7 +21,7 @@ type sweptStore interface {
 	Sweep(context.Context) (int64, error)
 }
 
-func TestTheIsolationLevelChangesNoResult(t *testing.T) {
+func TestRacesAtEveryIsolationLevel(t *testing.T) {
 	server := servers.Postgres(t)
 	for _, isolation := range []string{"read committed", "repeatable read", "serializable"} {
 		for name, test := range map[string]func(database, sweptStore){
@@ -129,7 +129,7 @@ func aSweepSparesARenewedRecord(db database, store sweptStore) {
 	db.holds(*completedBy("rival"))
 }
 
-// A rival that never rests, as a second sweep is, would overtake every try.
+// The rival changes an expired record during every try, as a second sweep can.
 func aSweepOutlastsABusyRival(db database, store sweptStore) {
 	db.exec(insertExpiredRecords + `;
 		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END $$;
@@ -157,13 +157,13 @@ func aRelayAbortsNoProducer(r *relayTest) {
 	r.exec(`INSERT INTO counters VALUES ('k', 0)`)
 	producer := r.begin()
 	_, err := producer.Exec(r.Context(), `SELECT * FROM counters`)
-	r.must(err)
+	check(r, err)
 	r.exec(`UPDATE counters SET n = 1`)
 	r.start()
 	r.await("the relay has read the outbox", func() bool { return r.relay.Health.Status().Connected })
 
-	r.must(r.relay.Outbox.Emit(r.Context(), producer, inGroup("g", "1")))
-	r.must(producer.Commit(r.Context()))
+	check(r, r.relay.Outbox.Emit(r.Context(), producer, inGroup("g", "1")))
+	check(r, producer.Commit(r.Context()))
 	r.awaitLeft(0)
 	r.mustHaveSent("g", "1")
 }

@@ -31,7 +31,7 @@ func relaysRecords(r *relayTest) {
 		"n#bad":  `[{"queue":"gone","body":"3","id":"z"}]`,
 	} {
 		record := dedup.Record{ID: id, Status: dedup.StatusCommitted, Owner: "o", Outbox: outbox}
-		r.must(store.Swap(r.Context(), dedup.Write{Record: record, Now: time.Now()}))
+		check(r, store.Swap(r.Context(), dedup.Write{Record: record, Now: time.Now()}))
 	}
 	r.relay.Records = store
 	r.relay.Grace = 50 * time.Millisecond
@@ -39,7 +39,7 @@ func relaysRecords(r *relayTest) {
 	r.start()
 	r.await("one is sent and kept, and the other reported", func() bool {
 		records, err := store.Get(r.Context(), []string{"n#good", "n#bad"})
-		r.must(err)
+		check(r, err)
 		good := records["n#good"]
 		return good.Status == dedup.StatusCompleted && time.Until(good.Expires) > 999*24*time.Hour &&
 			records["n#bad"].Status == dedup.StatusCommitted && strings.Contains(r.relay.Health.Status().LastError, "n#bad")
@@ -55,12 +55,12 @@ func (r *relayTest) leaveUnsent(outboxes ...[]dedup.Outgoing) {
 		dedup.Grouped(r.Store, func(_ context.Context, _ pgstore.Tx, ms []message) error {
 			for i, m := range ms {
 				for _, o := range outboxes[i] {
-					r.must(m.Emit(o))
+					check(r, m.Emit(o))
 				}
 			}
 			return nil
 		}))
-	r.must(err)
+	check(r, err)
 	var bodies []string
 	for i := range outboxes {
 		bodies = append(bodies, fmt.Sprintf(`{"id":"%d"}`, 999-i))

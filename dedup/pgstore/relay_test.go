@@ -67,24 +67,17 @@ func newRelayTest(db database) *relayTest {
 	return r
 }
 
-func (r *relayTest) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r *relayTest) emit(messages ...dedup.Outgoing) {
 	tx := r.begin(messages...)
-	r.must(tx.Commit(r.Context()))
+	check(r, tx.Commit(r.Context()))
 }
 
 func (r *relayTest) begin(messages ...dedup.Outgoing) pgx.Tx {
 	tx, err := r.pool.Begin(r.Context())
-	r.must(err)
+	check(r, err)
 	r.Cleanup(func() { _ = tx.Rollback(context.Background()) })
 	for _, m := range messages {
-		r.must(r.relay.Outbox.Emit(r.Context(), tx, m))
+		check(r, r.relay.Outbox.Emit(r.Context(), tx, m))
 	}
 	return tx
 }
@@ -116,7 +109,7 @@ func (r *relayTest) awaitLeft(want int) {
 	r.Helper()
 	r.await(fmt.Sprint(want, " messages are left"), func() bool {
 		var left int
-		r.must(r.pool.QueryRow(r.Context(), `SELECT count(*) FROM "Out box"`).Scan(&left))
+		check(r, r.pool.QueryRow(r.Context(), `SELECT count(*) FROM "Out box"`).Scan(&left))
 		return left == want
 	})
 }
@@ -170,17 +163,17 @@ func TestRelay(t *testing.T) {
 func relaysWhatCommits(r *relayTest) {
 	whole := dedup.Outgoing{Queue: "q", Body: "\x00<é>", Group: "whole", ID: "mine", TraceHeader: "trace", Attributes: map[string]string{"a": "b"}}
 	r.emit(whole)
-	r.must(r.begin(inGroup("g", "rolled back")).Rollback(r.Context()))
+	check(r, r.begin(inGroup("g", "rolled back")).Rollback(r.Context()))
 	db := stdlib.OpenDBFromPool(r.pool)
 	defer db.Close()
 	for _, body := range []string{"rolled back", "committed"} {
 		tx, err := db.BeginTx(r.Context(), nil)
-		r.must(err)
-		r.must(r.relay.Outbox.EmitSQL(r.Context(), tx, inGroup("g", body)))
+		check(r, err)
+		check(r, r.relay.Outbox.EmitSQL(r.Context(), tx, inGroup("g", body)))
 		if body == "committed" {
-			r.must(tx.Commit())
+			check(r, tx.Commit())
 		} else {
-			r.must(tx.Rollback())
+			check(r, tx.Rollback())
 		}
 	}
 	r.start()
@@ -213,7 +206,7 @@ func relaysLateCommit(r *relayTest) {
 	r.emit(inGroup("g", "prompt"))
 	r.start()
 	r.awaitLeft(0)
-	r.must(late.Commit(r.Context()))
+	check(r, late.Commit(r.Context()))
 	r.awaitLeft(0)
 	r.mustHaveSent("g", "prompt", "late")
 }
@@ -353,7 +346,7 @@ func relayRefuses(r *relayTest) {
 			r.Errorf("%+v was accepted", m)
 		}
 	}
-	r.must(tx.Commit(r.Context()))
+	check(r, tx.Commit(r.Context()))
 	r.awaitLeft(0)
 	for field, relay := range map[string]pgstore.Relay{
 		"Pool":    {Outbox: r.relay.Outbox},
