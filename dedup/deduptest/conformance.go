@@ -162,16 +162,18 @@ func (b bench) refused(err error, id string, want *dedup.Record) {
 	}
 }
 
-// swapLost reports whether err is how [dedup.Store.Swap] may lose a race.
+// swapLost reports whether the suite accepts err from a Swap that lost a race.
 func swapLost(err error) bool {
 	_, refused := errors.AsType[*dedup.MismatchError](err)
 	return refused || errors.Is(err, dedup.ErrContention)
 }
 
-// commitLost is swapLost for [dedup.TxStore.Commit], which need not wait for a slow winner.
+// commitLost reports whether the suite accepts err from a Commit that lost a race.
+// A Commit may also stop waiting for a slow winner, and return [dedup.ErrBusy].
 func commitLost(err error) bool { return swapLost(err) || errors.Is(err, dedup.ErrBusy) }
 
 // race writes r under many owners at once, and returns the one that is stored.
+// Every other write must fail with an error that lostRace accepts.
 func (b bench) race(r dedup.Record, lostRace func(error) bool, write func(dedup.Record) error) dedup.Record {
 	b.Helper()
 	var wg sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// lend lends f a connection from whichever pool the Store has.
+// lend calls f once, with a connection from whichever pool the Store has.
 func (s *Store) lend(ctx context.Context, f func(*pgx.Conn) error) (err error) {
 	defer func() { err = s.afterCall(ctx, err) }()
 	if s.db != nil {

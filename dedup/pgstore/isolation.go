@@ -6,13 +6,11 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A connection's default isolation level is the user's choice, made for their own
-// transactions. This file keeps it from changing what the package's other statements do.
-
-// use runs f, whose statements are each a transaction of their own.
+// use calls f with a connection, and calls it again after a serialization failure.
+// f must commit at most one write, and do nothing after that.
 //
-// Above the isolation level READ COMMITTED, the server rolls back a statement that another
-// transaction has overtaken. So f is run again, and then sees what the other did.
+// The user chooses the default isolation level. Above READ COMMITTED, the server rolls back
+// a statement if another transaction changes its row first. The next try sees that change.
 func (s *Store) use(ctx context.Context, f func(*pgx.Conn) error) error {
 	const maxTries = 10
 	for try := 1; ; try++ {
@@ -32,8 +30,9 @@ type batchSender interface {
 }
 
 // queryReadCommitted runs a statement at READ COMMITTED, in one round trip, and returns its
-// one column. It is for statements that range over a table. At SERIALIZABLE, those would
-// conflict again at every try, and could make the server abort the user's transactions.
+// one column. It is for the cases that trying again cannot mend. At a higher level, two
+// sweeps can conflict at every try, and the relay's poll can make the server abort a
+// transaction that writes to the outbox.
 //
 // An error leaves the connection in a failed transaction, so its pool discards it.
 func queryReadCommitted(ctx context.Context, db batchSender, statement string, args ...any) (column []string, err error) {
